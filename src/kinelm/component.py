@@ -1,0 +1,125 @@
+"""The base of every part: a LightningModule that can describe itself as plain data."""
+
+import inspect
+import math
+from typing import Any, Self
+
+import torch
+from lightning.pytorch import LightningModule
+
+from kinelm import registry
+from kinelm.errors import KineLMError
+
+#: Version of saved models and of the `kinelm` entry in checkpoints.
+FORMAT = 1
+
+
+class Component(LightningModule):
+    """A registered part. It works as a plain module, and is rebuilt from its name and arguments.
+
+    Constructor arguments are recorded without any call in the subclass. They must be plain data or
+    other components; override `arguments` where they are not.
+    """
+
+    learning_rate: float = 1e-4
+    weight_decay: float = 0.0
+    warmup_steps: int = 0
+    _given: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        self.__dict__["_given"] = (args, kwargs)
+        return self
+
+    def __init__(self) -> None:
+        super().__init__()
+        #: What the part was trained on: one summary per corpus.
+        self.trained_on: list[dict[str, Any]] = []
+
+    def arguments(self) -> dict[str, Any]:
+        """Constructor arguments, defaults included, that rebuild this part with no file or download."""
+        args, kwargs = self._given
+        signature = inspect.signature(type(self).__init__)
+        bound = signature.bind(self, *args, **kwargs)
+        bound.apply_defaults()
+        named: dict[str, Any] = {}
+        for name, value in list(bound.arguments.items())[1:]:
+            kind = signature.parameters[name].kind
+            if kind is not inspect.Parameter.VAR_POSITIONAL:
+                named |= value if kind is inspect.Parameter.VAR_KEYWORD else {name: value}
+        return named
+
+    def spec(self) -> dict[str, Any]:
+        """Role, registered name and arguments, as plain data."""
+        role, name = registry.name_of(type(self))
+        arguments = {key: _plain(value, f"{name}.{key}") for key, value in self.arguments().items()}
+        return {"role": role, "name": name, "arguments": arguments, "trained_on": self.trained_on}
+
+    def product(self) -> "Component":
+        """What a checkpoint of this module loads as: itself or, for a trainer, the model it trains."""
+        return self
+
+    def on_fit_start(self) -> None:
+        summary = getattr(getattr(self.trainer, "datamodule", None), "summary", None)
+        if summary and (data := summary()) not in self.product().trained_on:
+            self.product().trained_on.append(data)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        product = self.product()
+        prefix = next(name for name, module in self.named_modules() if module is product)
+        checkpoint["kinelm"] = {"format": FORMAT, "model": product.spec(), "prefix": prefix}
+
+    def configure_optimizers(self) -> Any:
+        """AdamW with linear warm-up, then cosine decay to a hundredth over the run."""
+        trainable = [p for p in self.parameters() if p.requires_grad]
+        groups = [
+            {"params": [p for p in trainable if p.ndim > 1], "weight_decay": self.weight_decay},
+            {"params": [p for p in trainable if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        optimizer = torch.optim.AdamW(groups, lr=self.learning_rate, betas=(0.9, 0.99), fused=True)
+        total = self.trainer.estimated_stepping_batches
+
+        def factor(step: int) -> float:
+            cosine = (1 + math.cos(math.pi * min(step / total, 1))) / 2 if total > 0 else 1.0
+            return min(1, (step + 1) / (self.warmup_steps + 1)) * (0.01 + 0.99 * cosine)
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def report(self, stage: str, values: dict[str, Any], batch_size: int) -> None:
+        """Log `<stage>/<name>` for each value. Only the outermost module calls this."""
+        for name, value in values.items():
+            self.log(
+                f"{stage}/{name}",
+                value,
+                batch_size=batch_size,
+                prog_bar=name == "loss",
+                sync_dist=stage != "train",
+            )
+
+
+def build(spec: dict[str, Any]) -> Any:
+    """An untrained part from its `spec`. Only registered names are imported."""
+    part = registry.resolve(spec["role"], spec["name"])(**_revived(spec["arguments"]))
+    part.trained_on = list(spec["trained_on"])
+    return part
+
+
+def _plain(value: Any, where: str) -> Any:
+    if isinstance(value, Component):
+        return value.spec()
+    if isinstance(value, dict):
+        return {key: _plain(item, where) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, where) for item in value]
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    raise KineLMError(f"{where} is a {type(value).__name__}. Only plain data and parts can be saved.")
+
+
+def _revived(value: Any) -> Any:
+    if isinstance(value, dict):
+        if {"role", "name", "arguments"} <= value.keys():
+            return build(value)
+        return {key: _revived(item) for key, item in value.items()}
+    return [_revived(item) for item in value] if isinstance(value, list) else value

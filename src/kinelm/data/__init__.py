@@ -1,0 +1,1 @@
+"""The corpus, and the way from its clips to batches."""

@@ -1,0 +1,1 @@
+"""Importers: each turns one kind of data set into clips of a corpus."""

@@ -1,0 +1,78 @@
+"""Batches of windows: what models take and give.
+
+A window is five seconds of past and five of future at 10 fps. Its frame has the origin on the floor
+below the last observed head position, and +X along the last observed heading.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from kinelm.records.scene import Spatial
+
+
+@dataclass
+class Truth:
+    """What really happened in each window.
+
+    Attributes:
+        ids: Identify windows within a split. Distributed samplers repeat some, and metrics count each once.
+        past_mask, future_mask: False where the clip has no such frame: at the start of the past, and
+            at the end of the future. Such frames hold the nearest real pose.
+        past_rotations: Parent-relative; the pelvis's is relative to the window's frame.
+        past_text, future_text: Every reference caption of each window. There may be none.
+        obstacles: Per window, (points, 3) of the scene without floor and ceiling, or None without a scene.
+    """
+
+    ids: Int[Tensor, " batch"]
+    past_joints: Float[Tensor, "batch 50 23 3"]
+    past_rotations: Float[Tensor, "batch 50 23 3 3"]
+    past_mask: Bool[Tensor, "batch 50"]
+    future_joints: Float[Tensor, "batch 50 23 3"]
+    future_mask: Bool[Tensor, "batch 50"]
+    past_text: list[list[str]]
+    future_text: list[list[str]]
+    spatial: list[Spatial | None]
+    obstacles: list[Tensor | None]
+
+
+@dataclass
+class Outputs:
+    """What a method says about each window. None means that it has no such output.
+
+    Attributes:
+        future_joints: Likeliest mode first.
+        future_text: Per window, one description per mode.
+        malformed: True for the modes whose answer broke the template.
+    """
+
+    past_joints: Float[Tensor, "batch 50 23 3"] | None = None
+    past_rotations: Float[Tensor, "batch 50 23 3 3"] | None = None
+    future_joints: Float[Tensor, "batch modes 50 23 3"] | None = None
+    past_text: list[str] | None = None
+    future_text: list[list[str]] | None = None
+    spatial: list[Spatial | None] | None = None
+    malformed: Bool[Tensor, "batch modes"] | None = None
+
+
+@dataclass
+class Batch:
+    """Windows ready for a model.
+
+    Attributes:
+        inputs: Keyword arguments of each encoder, by the name of its slot. Each has a `mask`
+            (batch, n), which is all False in the rows that lack this input.
+        values: What template fields hold, by field name: a list with None where a row has no value,
+            or for motion a dictionary of `features` (batch, 52, 279) and `mask` (batch, 52).
+        offsets: The performers' bodies. None outside a corpus, like `truth`.
+    """
+
+    inputs: dict[str, dict[str, Tensor]]
+    values: dict[str, Any] = field(default_factory=dict)
+    truth: Truth | None = None
+    offsets: Float[Tensor, "batch 23 3"] | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.inputs.values()))["mask"])

@@ -1,0 +1,128 @@
+"""Names for parts, by role. Built-in and plugin parts are imported when first asked for."""
+
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any, TypeVar
+
+from kinelm.errors import KineLMError
+
+T = TypeVar("T", bound=type)
+
+#: Role -> package that answers for it. A role's entry-point group is `kinelm.<role>`.
+ROLES = {
+    "encoders": "kinelm.encoders",
+    "tokenizers": "kinelm.tokenizers",
+    "language_models": "kinelm.language",
+    "evaluators": "kinelm.metrics",
+    "models": "kinelm.models",
+    "trainers": "kinelm.training",
+    "rewards": "kinelm.rewards",
+}
+
+_BUILT_IN = {
+    "encoders": {
+        "ThreePointMLP": "three_point",
+        "CLIPVideoProjector": "video",
+        "SceneQFormer": "scene",
+    },
+    "tokenizers": {"PQVAE": "pqvae"},
+    "language_models": {"CausalLM": "causal_lm"},
+    "evaluators": {"MotionTextEvaluator": "evaluator"},
+    "models": {"MotionLM": "composite", "Refiner": "refiner"},
+    "trainers": {"GRPO": "grpo", "RefinerTrainer": "refining"},
+    "rewards": {
+        "MotionReward": "motion",
+        "TextReward": "text",
+        "MatchingReward": "matching",
+        "FormatReward": "format",
+        "CollisionReward": "collision",
+        "FootSkatingReward": "foot_skating",
+    },
+}
+
+
+class UnknownName(KineLMError, AttributeError):
+    """No part has this name. Also an AttributeError, as module attribute look-up requires."""
+
+
+@dataclass
+class Entry:
+    """One claim to a name: where the class lives and who provides it."""
+
+    target: str
+    origin: str
+    loaded: type | None = None
+
+
+@cache
+def entries(role: str) -> dict[str, list[Entry]]:
+    """Every name of a role with its claims, without importing any. Two claims are a conflict."""
+    if role not in ROLES:
+        raise KineLMError(f"Unknown role {role!r}. The roles are {', '.join(ROLES)}.")
+    table = {
+        name: [Entry(f"{ROLES[role]}.{module}:{name}", "kinelm")] for name, module in _BUILT_IN[role].items()
+    }
+    for point in entry_points(group=f"kinelm.{role}"):
+        table.setdefault(point.name, []).append(Entry(point.value, point.dist.name if point.dist else "?"))
+    return table
+
+
+def register(role: str, name: str | None = None) -> Callable[[T], T]:
+    """Class decorator that makes a part available as `kinelm.<package of role>.<name>`."""
+
+    def decorate(cls: T) -> T:
+        key, target = name or cls.__name__, f"{cls.__module__}:{cls.__qualname__}"
+        claims = entries(role).setdefault(key, [])
+        if not claims:
+            claims.append(Entry(target, cls.__module__))
+        # An entry point may name the package that re-exports the decorated class.
+        module, _, attribute = claims[0].target.partition(":")
+        if attribute != cls.__qualname__ or not f"{cls.__module__}.".startswith(f"{module}."):
+            raise KineLMError(f"{key!r} is already registered among the {role}, by {claims[0].origin}.")
+        claims[0].loaded = cls
+        return cls
+
+    return decorate
+
+
+def resolve(role: str, name: str) -> Any:
+    """The class registered under a name."""
+    table = entries(role)
+    if name not in table:
+        near = difflib.get_close_matches(name, table, cutoff=0.5)
+        hint = f"Did you mean {' or '.join(near)}?" if near else f"Known: {', '.join(table)}."
+        raise UnknownName(f"No {name!r} among the {role}. {hint} A plugin must be installed to be found.")
+    entry, *rivals = table[name]
+    if rivals:
+        origins = " and ".join(claim.origin for claim in table[name])
+        raise KineLMError(f"{name!r} is registered among the {role} by {origins}. Uninstall or rename one.")
+    if entry.loaded is None:
+        try:
+            entry.loaded = resolve_name(entry.target)
+        except Exception as error:
+            raise KineLMError(f"{name} from {entry.origin} failed to load: {error!r}") from error
+    return entry.loaded
+
+
+def name_of(cls: type) -> tuple[str, str]:
+    """Role and registered name of a class."""
+    for role in ROLES:
+        for name, claims in entries(role).items():
+            if any(c.loaded is cls or c.target == f"{cls.__module__}:{cls.__qualname__}" for c in claims):
+                return role, name
+    raise KineLMError(f"{cls.__name__} is not registered, so it cannot be saved. Add @kinelm.register(role).")
+
+
+def lookup(role: str) -> Callable[[str], Any]:
+    """The module `__getattr__` of a role's package."""
+
+    def attribute(name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return resolve(role, name)
+
+    return attribute

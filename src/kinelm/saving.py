@@ -1,0 +1,129 @@
+"""Saved models and checkpoints: a part's spec as JSON, its weights as tensors, and nothing pickled."""
+
+import json
+import pickle
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from kinelm.component import FORMAT, Component, build
+from kinelm.errors import KineLMError
+from kinelm.files import staged_files
+from kinelm.geometry import skeleton, timing
+
+BUNDLED = Path(__file__).parent / "bundled"
+_DESCRIPTION, _WEIGHTS, _TOKENIZER = "model.json", "model.safetensors", "tokenizer.json"
+
+
+def save(model: Component, folder: str | Path, half: bool = False) -> None:
+    """Write a model folder. `half` stores weight matrices as float16, which halves the size."""
+    description = {
+        "format": FORMAT,
+        "frame_rate": timing.FPS,
+        "skeleton": {"names": skeleton.NAMES, "parents": skeleton.PARENTS},
+        "model": model.spec(),
+    }
+    matrices = {name for name, parameter in model.named_parameters() if half and parameter.ndim > 1}
+    weights = {
+        name: (value.half() if name in matrices else value).detach().cpu().contiguous().clone()
+        for name, value in model.state_dict().items()
+    }
+    with staged_files(Path(folder)) as scratch:
+        for spec in _parts(description["model"]).values():
+            if spec["role"] == "language_models" and "text_tokenizer" in spec["arguments"]:
+                tokenizer = json.dumps(spec["arguments"]["text_tokenizer"])
+                (scratch / _TOKENIZER).write_text(tokenizer, encoding="utf-8")
+                spec["arguments"]["text_tokenizer"] = _TOKENIZER
+        save_file(weights, scratch / _WEIGHTS)
+        (scratch / _DESCRIPTION).write_text(json.dumps(description, indent=1), encoding="utf-8")
+
+
+def load(source: str | Path | None = None, part: str | None = None) -> Any:
+    """A trained model on the CPU, in evaluation mode.
+
+    Args:
+        source: A model folder, a `.ckpt` file or a Hugging Face hub id. None or "bundled" is the
+            model that ships in the package.
+        part: Load this part alone, such as "tokenizer", "language_model" or "encoders.tracking".
+    """
+    path = _locate(source)
+    try:
+        spec, weights = _read_folder(path) if path.is_dir() else _read_checkpoint(path)
+        parts = _parts(spec)
+        if (part or "") not in parts:
+            raise KineLMError(f"{path} has no part {part!r}. It has: {', '.join(filter(None, parts))}.")
+        model = build(parts[part or ""])
+        model.load_state_dict(_below(weights, part or ""))
+    except KineLMError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, EOFError, SafetensorError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise KineLMError(f"{path} is damaged or incomplete ({reason}). Copy or export it again.") from error
+    model.source = "bundled" if path == BUNDLED else str(source)
+    return model.eval()
+
+
+def _locate(source: str | Path | None) -> Path:
+    if source is None or source == "bundled":
+        return BUNDLED
+    if Path(source).exists():
+        return Path(source)
+    missing = f"No model at {source}. Give a model folder, a .ckpt file or a hub id."
+    hub_like = isinstance(source, str) and re.fullmatch(r"\w[\w-]*/[\w.-]+", source)
+    if not hub_like or Path(source).parent.exists() or Path(source).suffix == ".ckpt":
+        raise KineLMError(missing)
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(str(source), allow_patterns=[_DESCRIPTION, _WEIGHTS, _TOKENIZER]))
+    except Exception as error:
+        raise KineLMError(f"{missing} The hub answered: {type(error).__name__}.") from error
+
+
+def _read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    if not (folder / _DESCRIPTION).exists():
+        raise KineLMError(f"{folder} is not a saved model: it has no {_DESCRIPTION}.")
+    description = json.loads((folder / _DESCRIPTION).read_bytes())
+    _check_format(description, folder)
+    for spec in _parts(description["model"]).values():
+        if spec["arguments"].get("text_tokenizer") == _TOKENIZER:
+            spec["arguments"]["text_tokenizer"] = json.loads((folder / _TOKENIZER).read_bytes())
+    return description["model"], load_file(folder / _WEIGHTS)
+
+
+def _read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except pickle.UnpicklingError as error:
+        raise KineLMError(f"{path} holds pickled objects, which KineLM does not load.") from error
+    if "kinelm" not in checkpoint:
+        raise KineLMError(f"{path} is not a KineLM checkpoint.")
+    description = checkpoint["kinelm"]
+    _check_format(description, path)
+    return description["model"], _below(checkpoint["state_dict"], description["prefix"])
+
+
+def _check_format(description: dict[str, Any], path: Path) -> None:
+    if description["format"] > FORMAT:
+        raise KineLMError(
+            f"{path} has format {description['format']}, and this KineLM reads up to {FORMAT}. Upgrade KineLM."
+        )
+
+
+def _below(weights: dict[str, torch.Tensor], name: str) -> dict[str, torch.Tensor]:
+    prefix = f"{name}." if name else ""
+    return {key.removeprefix(prefix): value for key, value in weights.items() if key.startswith(prefix)}
+
+
+def _parts(node: Any, path: str = "") -> dict[str, dict[str, Any]]:
+    """Every spec within a spec, by the dotted name of its module."""
+    if not isinstance(node, dict):
+        return {}
+    found = {path: node} if {"role", "name", "arguments"} <= node.keys() else {}
+    for key, child in (node["arguments"] if found else node).items():
+        found |= _parts(child, f"{path}.{key}".lstrip("."))
+    return found
