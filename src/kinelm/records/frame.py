@@ -1,6 +1,7 @@
 """How a file's world relates to the library's."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -12,10 +13,13 @@ class Frame:
     Attributes:
         axes: (3, 3) signed permutation. Its determinant is -1 for a left-handed file.
         floor: Height of the floor in the file's world.
+        floor_from: Whether the user gave the floor, it was taken to be at zero, or it was estimated from
+            the data. A scene's own floor is better than one that was not given.
     """
 
     axes: np.ndarray = field(default_factory=lambda: np.eye(3))
     floor: float = 0.0
+    floor_from: Literal["given", "assumed", "estimated"] = "assumed"
 
     def to_library(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) points of the file's world in the library's."""
