@@ -5,5 +5,17 @@ from kinelm.records.frame import Frame
 from kinelm.records.motion import Motion
 from kinelm.records.scene import Scene, Spatial
 from kinelm.records.tracking import Tracking
+from kinelm.records.video import Video
 
-__all__ = ["Caption", "Clip", "Frame", "Motion", "Question", "Scene", "Spatial", "Stream", "Tracking"]
+__all__ = [
+    "Caption",
+    "Clip",
+    "Frame",
+    "Motion",
+    "Question",
+    "Scene",
+    "Spatial",
+    "Stream",
+    "Tracking",
+    "Video",
+]
