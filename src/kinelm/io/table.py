@@ -1,7 +1,9 @@
 """Delimited text as people save it: any usual separator, a byte-order mark, title rows, empty rows."""
 
 import csv
+import gzip
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -50,12 +52,15 @@ def normalise(name: str) -> str:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """Open UTF-8 text. Failures to open or decode it become messages."""
+    """Open UTF-8 text, compressed if it is named *.gz. Failures to open or decode it become messages."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
             yield file
     except OSError as error:
         raise KineLMError(f"{path}: cannot be read ({error.strerror or error}).") from error
+    except (EOFError, zlib.error) as error:
+        raise KineLMError(f"{path}: is cut short or damaged ({error}).") from error
     except UnicodeDecodeError as error:
         raise KineLMError(f"{path}: is not UTF-8 text. If it is a table, save it as CSV UTF-8.") from error
 

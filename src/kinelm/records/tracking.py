@@ -50,9 +50,12 @@ class Tracking:
     def sample(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Positions and rotations at other times: NaN outside the recording and inside long losses."""
         positions, rotations = np.full((len(time), 3, 3), np.nan), np.full((len(time), 3, 4), np.nan)
+        reach = 2 * LONGEST_BRIDGE
+        span = np.min(time, initial=np.inf) - reach, np.max(time, initial=-np.inf) + reach
+        first, last = np.searchsorted(self.time, span)
         for point in range(3):
             for source, target in ((self.positions, positions), (self.rotations, rotations)):
-                seen = np.flatnonzero(np.isfinite(source[:, point]).all(-1))
+                seen = first + np.flatnonzero(np.isfinite(source[first:last, point]).all(-1))
                 if not len(seen):
                     continue
                 known, chosen = self.time[seen], (seen, slice(point, point + 1))
