@@ -20,6 +20,7 @@ class Scene:
         seen_at: (N,) seconds on the recording's clock. A row holds nothing from later frames, and a window
             reads only the rows seen by its end. None for a scan made beforehand.
         name: What messages call this scene.
+        up: (3,) the up axis of `points`, where it was stated. None means that it is the recording's.
     """
 
     points: np.ndarray
@@ -27,6 +28,7 @@ class Scene:
     features: np.ndarray | None = None
     seen_at: np.ndarray | None = None
     name: str = "scene"
+    up: np.ndarray | None = None
 
     def select(self, rows: np.ndarray) -> "Scene":
         """The scene with only these rows, given as indices or as a mask."""
