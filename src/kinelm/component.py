@@ -2,8 +2,10 @@
 
 import inspect
 import math
+import os
 from typing import Any, Self
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 
@@ -12,6 +14,11 @@ from kinelm.errors import KineLMError
 
 #: Version of saved models and of the `kinelm` entry in checkpoints.
 FORMAT = 1
+
+
+def global_seed() -> int:
+    """The seed given to Lightning's `seed_everything`."""
+    return int(os.environ.get("PL_GLOBAL_SEED", 0))
 
 
 class Component(LightningModule):
@@ -24,6 +31,7 @@ class Component(LightningModule):
     learning_rate: float = 1e-4
     weight_decay: float = 0.0
     warmup_steps: int = 0
+    _repeated_batch = False
     _given: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -64,6 +72,18 @@ class Component(LightningModule):
         if summary and (data := summary()) not in self.product().trained_on:
             self.product().trained_on.append(data)
 
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        # Randomness follows from the batch's number and the rank, so a checkpoint needs no generator state.
+        number = self.trainer.fit_loop.epoch_loop.batch_progress.total.processed
+        entropy = np.random.SeedSequence((global_seed(), number, self.global_rank))
+        torch.manual_seed(int(entropy.generate_state(1)[0]))
+
+    def on_validation_batch_start(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
+        self._repeated_batch = getattr(batch, "repeated", False)
+
+    def on_test_batch_start(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
+        self.on_validation_batch_start(batch, batch_idx)
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         product = self.product()
         prefix = next(name for name, module in self.named_modules() if module is product)
@@ -92,7 +112,7 @@ class Component(LightningModule):
             self.log(
                 f"{stage}/{name}",
                 value,
-                batch_size=batch_size,
+                batch_size=0 if stage != "train" and self._repeated_batch else batch_size,
                 prog_bar=name == "loss",
                 sync_dist=stage != "train",
             )

@@ -52,7 +52,7 @@ def load(source: str | Path | None = None, part: str | None = None) -> Any:
     """
     path = _locate(source)
     try:
-        spec, weights = _read_folder(path) if path.is_dir() else _read_checkpoint(path)
+        spec, weights = _read_folder(path) if path.is_dir() else _read_product(path)
         parts = _parts(spec)
         if (part or "") not in parts:
             raise KineLMError(f"{path} has no part {part!r}. It has: {', '.join(filter(None, parts))}.")
@@ -95,16 +95,25 @@ def _read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]
     return description["model"], load_file(folder / _WEIGHTS)
 
 
-def _read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """A Lightning checkpoint of ours, memory-mapped."""
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
         raise KineLMError(f"{path} holds pickled objects, which KineLM does not load.") from error
-    if "kinelm" not in checkpoint:
+    except FileNotFoundError as error:
+        raise KineLMError(f"There is no checkpoint at {path}.") from error
+    except (OSError, RuntimeError, EOFError) as error:
+        raise KineLMError(f"{path} is not a whole checkpoint. Copy it again, or use an earlier one.") from error
+    if not isinstance(checkpoint, dict) or "kinelm" not in checkpoint:
         raise KineLMError(f"{path} is not a KineLM checkpoint.")
-    description = checkpoint["kinelm"]
-    _check_format(description, path)
-    return description["model"], _below(checkpoint["state_dict"], description["prefix"])
+    _check_format(checkpoint["kinelm"], path)
+    return checkpoint
+
+
+def _read_product(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    checkpoint = read_checkpoint(path)
+    return checkpoint["kinelm"]["model"], _below(checkpoint["state_dict"], checkpoint["kinelm"]["prefix"])
 
 
 def _check_format(description: dict[str, Any], path: Path) -> None:

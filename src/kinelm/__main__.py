@@ -1,0 +1,5 @@
+import sys
+
+from kinelm.cli import main
+
+sys.exit(main())

@@ -1,0 +1,78 @@
+"""Random changes that make a little motion capture stand for many wearers and devices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from kinelm.geometry.skeleton import MIRRORED
+
+
+@dataclass
+class Augmentation:
+    """How training windows are varied. Validation and test windows never are.
+
+    Attributes:
+        mirror: Chance of swapping left and right, in the text too. Windows with image features are not.
+        scale: Largest relative change of size.
+        speed: Largest relative change of pace.
+        device_error: Chance of noise and mounting error on the trackers.
+        drop_trackers: Chance of losing some rotations, a wrist, or any point for a moment.
+        drop_inputs: Chance of leaving out the scene and, separately, each stream.
+    """
+
+    mirror: float = 0.5
+    scale: float = 0.1
+    speed: float = 0.15
+    device_error: float = 0.5
+    drop_trackers: float = 0.45
+    drop_inputs: float = 0.4
+
+
+#: Changes nothing.
+PLAIN = Augmentation(0, 0, 0, 0, 0, 0)
+
+_FLIP_POINT = np.array([1, -1, 1], dtype=np.float32)
+_FLIP_QUATERNION = np.array([-1, 1, -1, 1], dtype=np.float32)
+
+
+def mirror_body(root: np.ndarray, rotations: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A body's (time, 3) path, (time, 23, 4) quaternions and (23, 3) offsets, reflected in y = 0."""
+    return root * _FLIP_POINT, rotations[:, MIRRORED] * _FLIP_QUATERNION, offsets[MIRRORED] * _FLIP_POINT
+
+
+def mirror_trackers(positions: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(time, 3, 3) positions and (time, 3, 4) quaternions, reflected in y = 0."""
+    return positions[:, [0, 2, 1]] * _FLIP_POINT, rotations[:, [0, 2, 1]] * _FLIP_QUATERNION
+
+
+def add_device_error(
+    positions: np.ndarray, rotations: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Trackers that sit a little off their joints, turned by a fixed angle, and tremble."""
+    level, frames = rng.random(), len(positions)
+    known = np.isfinite(rotations).all(-1, keepdims=True)
+    joint = Rotation.from_quat(np.where(known, rotations, (0, 0, 0, 1)).reshape(-1, 4))
+    slip = np.tile(rng.normal(size=(3, 3)) * 0.012 * level, (frames, 1))
+    tilt = rng.normal(size=(3, 3)) * np.radians([[5], [15], [15]]) + rng.normal(size=(frames, 3, 3)) * 0.01
+    device = joint * Rotation.from_rotvec(tilt.reshape(-1, 3) * level)
+    moved = positions + joint.apply(slip).reshape(-1, 3, 3) + rng.normal(size=positions.shape) * 0.003 * level
+    return moved, np.where(known, device.as_quat().reshape(-1, 3, 4), np.nan)
+
+
+def drop_trackers(positions: np.ndarray, rotations: np.ndarray, rng: np.random.Generator) -> None:
+    """Blank out, in place, what real devices often lack. The head keeps its last position."""
+    if rng.random() < 0.5:
+        rotations[:, 1:] = np.nan
+    if rng.random() < 0.25:
+        rotations[:, 0] = np.nan
+    for wrist in (1, 2):
+        if rng.random() < 0.1:
+            rotations[:, wrist] = np.nan
+        if rng.random() < 0.15:
+            positions[:, wrist] = rotations[:, wrist] = np.nan
+    for point, chance in enumerate((0.05, 0.2, 0.2)):
+        if rng.random() < chance:
+            start = rng.integers(len(positions) - 1)
+            gap = slice(start, min(start + rng.integers(5, 30), len(positions) - (point == 0)))
+            positions[gap, point] = rotations[gap, point] = np.nan

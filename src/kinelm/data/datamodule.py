@@ -1,0 +1,189 @@
+"""Batches of windows from a corpus, the same whatever the number of workers and after any restart."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from lightning.pytorch import LightningDataModule
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
+
+from kinelm.component import global_seed
+from kinelm.data.augmentation import PLAIN, Augmentation
+from kinelm.data.corpus import RATE, Corpus, StoredClip, summarise
+from kinelm.data.scenes import SceneView
+from kinelm.data.windows import collate, cut
+from kinelm.errors import KineLMError
+from kinelm.geometry.timing import FPS, SPAN
+from kinelm.records.windows import Batch
+
+
+class WindowData(LightningDataModule):
+    """Random windows for training, and evenly spaced ones for validation, test and prediction.
+
+    The model says which inputs it reads, and how it views a scene. Without a trainer, set the
+    attributes `scene_view` and `streams` yourself.
+
+    Args:
+        corpus: A folder made by `kinelm prepare`.
+        batch_size: Windows per batch and process.
+        eval_batch_size: The same outside training. None is `batch_size`.
+        augmentation: How training windows are varied.
+        stride: Seconds between windows outside training.
+        without: Inputs to withhold from the model, such as "scene" or "video".
+        predict_split: The split that `predict` reads.
+        workers: Loader processes. They do not change the batches.
+        seed: Chooses the training windows. None follows `seed_everything`.
+    """
+
+    def __init__(
+        self,
+        corpus: str,
+        batch_size: int = 16,
+        eval_batch_size: int | None = None,
+        augmentation: Augmentation | None = None,
+        stride: float = 2.0,
+        without: list[str] | None = None,
+        predict_split: str = "val",
+        workers: int = 0,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__()
+        if min(batch_size, eval_batch_size or 1) < 1 or stride < 1 / RATE:
+            raise KineLMError("data.batch_size must be at least 1, and data.stride at least one frame.")
+        self.corpus = Corpus(corpus)
+        self.batch_size, self.eval_batch_size = batch_size, eval_batch_size or batch_size
+        self.augmentation, self.stride = augmentation or Augmentation(), stride
+        self.without, self.predict_split, self.workers = without or [], predict_split, workers
+        self.seed = global_seed() if seed is None else seed
+        self.scene_view: SceneView | None = None
+        self.streams: list[str] = []
+
+    def setup(self, stage: str) -> None:
+        if self.trainer is not None and hasattr(self.trainer.lightning_module, "product"):
+            model = self.trainer.lightning_module.product()  # type: ignore[operator]
+            slots = [name for name in getattr(model, "encoders", ()) if name not in self.without]
+            self.scene_view = model.scene_view if "scene" in slots else None
+            self.streams = [name for name in slots if name not in ("scene", "tracking")]
+
+    def summary(self, split: str = "train") -> dict[str, Any]:
+        return summarise(self.corpus.clips(split))
+
+    def batches(self, split: str, training: bool = False) -> "Batches":
+        """The batches of a split, by number: endless random ones, or each evenly spaced window once."""
+        clips = self.corpus.clips(split)
+        if not clips:
+            raise KineLMError(f"{self.corpus.folder} has no {split} clips. Give some that split in index.csv.")
+        return (RandomBatches if training else SpacedBatches)(self, clips)
+
+    def train_dataloader(self) -> DataLoader:
+        batches, trainer = self.batches("train", training=True), self.trainer
+        if trainer is None:
+            return self._loader(batches)
+        length = trainer.max_steps * trainer.accumulate_grad_batches if trainer.max_steps > 0 else None
+        # Lightning restores this count from a checkpoint, so a resumed run reads on where it stopped.
+        progress = trainer.fit_loop.epoch_loop.batch_progress
+        return self._loader(batches, length, lambda: progress.total.processed)
+
+    def val_dataloader(self) -> DataLoader | list[DataLoader]:
+        fitting = self.trainer is not None and self.trainer.state.fn == "fit"
+        return [] if fitting and not self.corpus.clips("val") else self._loader(self.batches("val"))
+
+    def test_dataloader(self) -> DataLoader:
+        return self._loader(self.batches("test"))
+
+    def predict_dataloader(self) -> DataLoader:
+        return self._loader(self.batches(self.predict_split))
+
+    def _loader(
+        self, batches: "Batches", length: int | None = None, start: Callable[[], int] = int
+    ) -> DataLoader:
+        ranks, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
+        numbers = _Numbers(batches, ranks, rank, length or math.ceil(len(batches) / ranks), start)
+        return DataLoader(batches, batch_size=None, sampler=numbers, num_workers=self.workers)
+
+
+class Batches(Dataset):
+    """Maps a number to a whole batch, which is built in one go because that is far faster."""
+
+    def __init__(self, data: WindowData, clips: list[StoredClip]) -> None:
+        self.clips, self.view = clips, data.scene_view
+        self.stream_widths = {}
+        for name in data.streams:
+            clip = next((clip for clip in clips if name in clip.streams), None)
+            if clip is None:
+                raise KineLMError(
+                    f"The model has an encoder for {name!r}, but {data.corpus.folder} has no such input. "
+                    f"Add it to the corpus, or set data.without=[{name}]."
+                )
+            self.stream_widths[name] = clip.stream(name).values.shape[1]
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def _batch(self, picks: list[tuple[int, float, int]], vary: Augmentation, seed: int) -> Batch:
+        scenes, streams = self.view is not None, list(self.stream_widths)
+        windows = [
+            cut(self.clips[clip], now, number, vary, scenes, streams, (seed, number)) for clip, now, number in picks
+        ]
+        return collate(windows, self.view, self.stream_widths)
+
+
+class RandomBatches(Batches):
+    """Training batches. Any number is valid; the length is that of an epoch, one window per five seconds."""
+
+    def __init__(self, data: WindowData, clips: list[StoredClip]) -> None:
+        super().__init__(data, clips)
+        self.size, self.vary, self.seed = data.batch_size, data.augmentation, data.seed
+        self.shares = np.cumsum([clip.weight * clip.frame_count for clip in clips])
+
+    def __len__(self) -> int:
+        return math.ceil(sum(clip.frame_count for clip in self.clips) / RATE / (SPAN / FPS) / self.size)
+
+    def __getitem__(self, index: int) -> Batch:
+        picks = []
+        for number in range(index * self.size, (index + 1) * self.size):
+            which, when = np.random.default_rng((self.seed, number, 1)).random(2)
+            clip = int(np.searchsorted(self.shares, which * self.shares[-1], side="right"))
+            duration = self.clips[clip].duration
+            # The overshoot makes a clip's very end, where a short clip is all past, a common choice.
+            picks.append((clip, min(0.5 + when * (duration + 0.5), duration), number))
+        return self._batch(picks, self.vary, self.seed)
+
+
+class SpacedBatches(Batches):
+    """Windows every `stride` seconds, from the first whole past. A shorter clip gives one, at its end."""
+
+    def __init__(self, data: WindowData, clips: list[StoredClip]) -> None:
+        super().__init__(data, clips)
+        self.size = data.eval_batch_size
+        self.windows = [
+            (index, float(now))
+            for index, clip in enumerate(clips)
+            for now in np.arange(min(SPAN / FPS, clip.duration), clip.duration + 1e-6, data.stride)
+        ]
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.windows) / self.size)
+
+    def __getitem__(self, index: int) -> Batch:
+        first = index % len(self) * self.size
+        picks = [(*window, n) for n, window in enumerate(self.windows[first : first + self.size], first)]
+        batch = self._batch(picks, PLAIN, 0)
+        batch.repeated = index >= len(self)
+        return batch
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self.__getitem__, range(len(self)))
+
+
+class _Numbers(DistributedSampler):
+    """Deals batch numbers to the processes in turn. Lightning leaves a DistributedSampler in place."""
+
+    def __init__(self, batches: Batches, ranks: int, rank: int, length: int, start: Callable[[], int]) -> None:
+        super().__init__(batches, ranks, rank, shuffle=False)
+        self.num_samples, self.start = length, start
+
+    def __iter__(self) -> Iterator[int]:
+        start = self.start()
+        return (step * self.num_replicas + self.rank for step in range(start, start + self.num_samples))

@@ -1,0 +1,242 @@
+"""A Hugging Face causal language model with room for tokens that are not text."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from jaxtyping import Bool, Float, Int
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, embedding, linear
+from torch.nn.utils.rnn import pad_sequence
+
+from kinelm.component import Component
+from kinelm.errors import KineLMError
+from kinelm.language.text import END, learn_tokenizer
+from kinelm.records.windows import Batch
+from kinelm.registry import register
+
+
+@register("language_models")
+class CausalLM(Component):
+    """Any attention-based causal backbone. Token ids below `text_size` are text, and the rest are added.
+
+    Alone, `fit` trains it on a corpus's captions.
+
+    Args:
+        pretrained: Hub id or folder of a backbone and its text tokenizer.
+        config: A Hugging Face configuration with its `model_type`, to train from scratch. Beside
+            `pretrained`, settings that override the backbone's.
+        text_corpus: From scratch, the corpus whose training text gives the text tokenizer.
+        text_size: From scratch, the most text tokens to learn.
+        lora_rank: Above zero, freeze the backbone and train LoRA adapters and the added tokens.
+        gradient_checkpointing: Recompute activations in the backward pass, to save memory.
+        text_tokenizer: The text tokenizer as JSON data. Saving fills in this and the next two.
+        end_token: The text token that ends a sentence.
+        blocks: Sizes of the blocks of added tokens, by name.
+    """
+
+    def __init__(
+        self,
+        pretrained: str | None = None,
+        config: dict[str, Any] | None = None,
+        text_corpus: str | None = None,
+        text_size: int = 1024,
+        lora_rank: int = 0,
+        gradient_checkpointing: bool = False,
+        learning_rate: float = 1e-4,
+        text_tokenizer: dict[str, Any] | None = None,
+        end_token: str = END,
+        blocks: dict[str, int] | None = None,
+    ) -> None:
+        super().__init__()
+        self.learning_rate, self.blocks = learning_rate, dict(blocks or {})
+        if pretrained:
+            model, self.text_tokenizer, end_token = _pretrained(pretrained, config or {})
+        else:
+            self.text_tokenizer = (
+                Tokenizer.from_str(json.dumps(text_tokenizer))
+                if text_tokenizer
+                else learn_tokenizer(text_corpus, text_size)
+            )
+            model = _from_scratch(config or {}, self.text_tokenizer.get_vocab_size())
+        # A caption that spells out a special token stays text.
+        self.text_tokenizer.encode_special_tokens = True
+        self.text_size: int = self.text_tokenizer.get_vocab_size()
+        self.end: int = self.text_tokenizer.token_to_id(end_token)
+        self.backbone = model.base_model
+        head, table = model.get_output_embeddings(), model.get_input_embeddings()
+        self.head = None if head.weight is table.weight else head
+        self.width: int = table.embedding_dim
+        self.added = nn.Parameter(torch.zeros(sum(self.blocks.values()), self.width))
+        if lora_rank:
+            from peft import LoraConfig, inject_adapter_in_model
+
+            model.requires_grad_(False)
+            adapters = LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear")
+            inject_adapter_in_model(adapters, self.backbone)
+        if gradient_checkpointing:
+            self.backbone.gradient_checkpointing_enable({"use_reentrant": False})
+        self.train()
+
+    def arguments(self) -> dict[str, Any]:
+        config = json.loads(self.backbone.config.to_json_string(use_diff=False))
+        return super().arguments() | {
+            "pretrained": None,
+            "config": {key: value for key, value in config.items() if not key.startswith("_")},
+            "text_corpus": None,
+            "text_tokenizer": json.loads(self.text_tokenizer.to_str()),
+            "end_token": self.text_tokenizer.id_to_token(self.end),
+            "blocks": self.blocks,
+        }
+
+    @property
+    def size(self) -> int:
+        """Number of tokens, text and added."""
+        return self.text_size + len(self.added)
+
+    @property
+    def longest(self) -> int:
+        """The most positions that a sequence may have."""
+        limits = (getattr(self.backbone.config, key, None) for key in ("max_position_embeddings", "sliding_window"))
+        return min((limit for limit in limits if limit), default=2**20)
+
+    def tokenize(self, text: str) -> list[int]:
+        return self.text_tokenizer.encode(text, add_special_tokens=False).ids
+
+    def reserve(self, name: str, size: int = 1, meaning: Float[Tensor, "size any"] | None = None) -> int:
+        """The first id of a block of added tokens, which is made if it is new.
+
+        New tokens with a similar `meaning` start with similar embeddings.
+        """
+        if name not in self.blocks:
+            table = self.backbone.get_input_embeddings().weight.detach()[: self.text_size]
+            fresh = torch.randn(size, self.width)
+            if meaning is not None:
+                projected = (meaning - meaning.mean(0)).cpu() @ torch.randn(meaning.shape[1], self.width)
+                fresh = 0.3 * fresh + projected / projected.std().clamp_min(1e-6)
+            fresh = table.mean(0) + fresh.to(table) * table[:4096].std(0).mean() / 2
+            self.added = nn.Parameter(torch.cat([self.added.detach(), fresh]))
+            self.blocks[name] = size
+        if self.blocks[name] != size:
+            raise KineLMError(f"language_model has {self.blocks[name]} tokens for {name}, but {size} are needed.")
+        return self.text_size + sum(list(self.blocks.values())[: list(self.blocks).index(name)])
+
+    def embed(self, ids: Int[Tensor, "*shape"]) -> Float[Tensor, "*shape width"]:
+        is_text = ids < self.text_size
+        text = self.backbone.get_input_embeddings()(ids * is_text)
+        if not len(self.added):
+            return text
+        return torch.where(is_text[..., None], text, embedding((ids - self.text_size).clamp_min(0), self.added))
+
+    def logits(self, hidden: Float[Tensor, "*shape width"], start: int = 0, stop: int | None = None) -> Tensor:
+        """Float32 logits of the ids from `start` to `stop` only."""
+        stop, parts = self.size if stop is None else stop, []
+        if start < self.text_size:
+            head, rows = self.head or self.backbone.get_input_embeddings(), slice(start, min(stop, self.text_size))
+            bias = getattr(head, "bias", None)
+            parts.append(linear(hidden, head.weight[rows], None if bias is None else bias[rows]))
+        if stop > self.text_size:
+            parts.append(linear(hidden, self.added[max(start - self.text_size, 0) : stop - self.text_size]))
+        return (parts[0] if len(parts) == 1 else torch.cat(parts, -1)).float()
+
+    def forward(
+        self,
+        embeddings: Float[Tensor, "rows new width"],
+        mask: Bool[Tensor, "rows all"],
+        cache: Any = None,
+    ) -> Float[Tensor, "rows new width"]:
+        """Hidden states of new positions. `mask` covers the cached and the new ones, and may have holes.
+
+        Positions are counted along the mask, so padding changes nothing, wherever it is.
+        """
+        new, index = embeddings.shape[1], torch.arange(mask.shape[1], device=mask.device)
+        # Every position sees itself, so that padding has something to attend to.
+        visible = (mask[:, None] & (index < index[-new:, None])) | (index == index[-new:, None])
+        output = self.backbone(
+            inputs_embeds=embeddings,
+            attention_mask=visible[:, None],
+            position_ids=(mask.cumsum(1)[:, -new:] - 1).clamp_min(0),
+            cache=cache,
+            use_cache=cache is not None,
+        )
+        return output.last_hidden_state
+
+    def after(self, prefix: Tensor, prefix_mask: Tensor, embeddings: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+        """Hidden states of rows that each continue prefix number `source[row]`, which is computed once."""
+        whole_mask = torch.cat([prefix_mask[source], mask], 1)
+        if torch.is_grad_enabled() and self.backbone.is_gradient_checkpointing:
+            # Checkpointed layers drop their cache.
+            return self(torch.cat([prefix[source], embeddings], 1), whole_mask)[:, prefix.shape[1] :]
+        from transformers.cache_utils import DynamicCache
+
+        cache = DynamicCache()
+        self(prefix, prefix_mask, cache)
+        cache.batch_select_indices(source)
+        return self(embeddings, whole_mask, cache)
+
+    @contextmanager
+    def recomputing(self) -> Iterator[None]:
+        """Let gradient checkpointing work in evaluation mode, where there is no dropout."""
+        from transformers.modeling_layers import GradientCheckpointingLayer
+
+        layers = [m for m in self.modules() if isinstance(m, GradientCheckpointingLayer) and not m.training]
+        for layer in layers:
+            layer.training = layer.gradient_checkpointing
+        try:
+            yield
+        finally:
+            for layer in layers:
+                layer.training = False
+
+    def training_step(self, batch: Batch) -> Tensor:
+        return self._caption_loss(batch, "train")
+
+    def validation_step(self, batch: Batch) -> Tensor:
+        return self._caption_loss(batch, "val")
+
+    def test_step(self, batch: Batch) -> Tensor:
+        return self._caption_loss(batch, "test")
+
+    def _caption_loss(self, batch: Batch, stage: str) -> Tensor:
+        texts = [text for name in ("past_text", "future_text") for text in batch.values[name] if text]
+        rows = [[self.end, *self.tokenize(text), self.end][: self.longest] for text in texts or [""]]
+        ids = pad_sequence([torch.tensor(row) for row in rows], True, -1).to(self.device)
+        hidden = self(self.embed(ids.clamp_min(0)), ids >= 0)[:, :-1]
+        scored = ids[:, 1:] >= 0
+        loss = cross_entropy(self.logits(hidden[scored]), ids[:, 1:][scored]) + 0 * self.added.sum()
+        self.report(stage, {"loss": loss}, len(batch))
+        return loss
+
+
+def _pretrained(name: str, overrides: dict[str, Any]) -> tuple[Any, Tokenizer, str]:
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        model = AutoModelForCausalLM.from_pretrained(
+            name, dtype=torch.float32, attn_implementation="sdpa", use_safetensors=True, **overrides
+        )
+    except (OSError, ValueError, TypeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise KineLMError(f"language_model.pretrained: cannot load {name!r}. {reason}") from error
+    return model, Tokenizer.from_str(tokenizer.backend_tokenizer.to_str()), tokenizer.eos_token
+
+
+def _from_scratch(config: dict[str, Any], text_size: int) -> Any:
+    from transformers import CONFIG_MAPPING, AutoConfig, AutoModelForCausalLM
+
+    if config.get("model_type") not in CONFIG_MAPPING:
+        raise KineLMError("language_model needs `pretrained`, or a `config` with a `model_type` such as qwen2.")
+    # A saved configuration names its version. In one written by hand, an unknown key is a typo.
+    if "transformers_version" not in config:
+        default = AutoConfig.for_model(config["model_type"])
+        if unknown := [key for key in config if not hasattr(default, key)]:
+            raise KineLMError(f"language_model.config: {config['model_type']} has no setting {unknown[0]!r}.")
+    settings = {"vocab_size": text_size, "bos_token_id": 0, "eos_token_id": 0, "tie_word_embeddings": True}
+    built = AutoConfig.for_model(**settings | config)
+    if built.vocab_size < text_size:
+        raise KineLMError(f"language_model.config.vocab_size is below the text tokenizer's {text_size}.")
+    return AutoModelForCausalLM.from_config(built, attn_implementation="sdpa", dtype=torch.float32)

@@ -1,0 +1,213 @@
+"""The one decoding loop, for prediction, validation and rollouts.
+
+All rows work on the same field at once. A row that has finished it, or leaves it out, is masked
+until the next. A prompt and its greedy fields are computed once, and branch at the first sampled field.
+"""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from kinelm.language.causal_lm import CausalLM
+from kinelm.language.fields import Anything, Field, Legal
+from kinelm.language.prompts import PADDING, Prompts, padded
+from kinelm.language.template import Task
+
+
+@dataclass
+class Sampling:
+    """How answers are drawn.
+
+    Attributes:
+        rows: Answers per prompt.
+        top_k: Above zero, draw among this many likeliest tokens only.
+        everything: Sample every field, not only those that the task marks as sampled.
+        constrained: Allow legal tokens only. Otherwise the model writes the whole answer, which is then parsed.
+    """
+
+    rows: int = 1
+    temperature: float = 1.0
+    top_k: int = 0
+    everything: bool = False
+    constrained: bool = True
+
+
+@dataclass
+class Answers:
+    """Answers in order of their prompts.
+
+    Attributes:
+        source: Each row's prompt.
+        tokens: `PADDING` where a row had nothing to add.
+        log_probs: Of each generated token, under the distribution that it was drawn from. Zero elsewhere.
+        legal: For each column, what could be generated there. None for columns that were fed.
+        values: Each row's value of each field, None where it was left out or broken.
+        broken: How many fields of each row broke the template.
+    """
+
+    source: Int[Tensor, " rows"]
+    tokens: Int[Tensor, "rows length"]
+    log_probs: Float[Tensor, "rows length"]
+    legal: list[Legal | None] = field(default_factory=list)
+    values: dict[str, list[Any]] = field(default_factory=dict)
+    broken: list[int] = field(default_factory=list)
+
+
+def legal_log_probs(model: CausalLM, hidden: Tensor, legal: Legal, sampling: Sampling) -> Tensor:
+    """The distribution over `legal` that tokens are drawn from, for sampling and for scoring alike."""
+    logits = model.logits(hidden, legal.start, legal.stop) / sampling.temperature
+    if legal.banned is not None:
+        logits[..., legal.banned - legal.start] = -math.inf
+    if 0 < sampling.top_k < logits.shape[-1]:
+        logits = logits.masked_fill(logits < logits.topk(sampling.top_k).values[..., -1:], -math.inf)
+    return logits.log_softmax(-1)
+
+
+@torch.no_grad()
+def decode(
+    prompts: Prompts,
+    task: Task,
+    seeds: Sequence[int],
+    sampling: Sampling,
+    given: Mapping[str, list[Any]] | None = None,
+    skip: Collection[str] = (),
+    keep: Mapping[str, Callable[[Answers], Tensor]] | None = None,
+) -> Answers:
+    """Answer each prompt `sampling.rows` times.
+
+    Args:
+        seeds: One per prompt. A prompt's answers do not depend on the others in its batch.
+        given: Values to feed instead of generating, per prompt. None leaves the field out of that row.
+        skip: Fields to leave out.
+        keep: After the named field, a function that picks the rows to go on with.
+    """
+    given, keep = given or {}, keep or {}
+    decoder = _Decoder(prompts, task, seeds, sampling)
+    answers, fields = decoder.answers, [field for field in task.fields if field.name not in skip]
+    if not sampling.constrained:
+        end = task.tail[-1] if task.tail else None
+        decoder.branch()
+        whole = Anything(name="", steps=task.longest_answer, end=end, size=prompts.model.size)
+        written = decoder.generate(whole, [True] * len(answers.source), sampled=True, close=False)
+        parsed = [
+            task.parse(tokens, [field for field in fields if prompts.has(field.needs, prompt)])
+            for tokens, prompt in zip(written, answers.source.tolist(), strict=True)
+        ]
+        answers.values = {field.name: [values.get(field.name) for values, _ in parsed] for field in fields}
+        answers.broken = [broken for _, broken in parsed]
+        return answers
+
+    for item in fields:
+        sampled = item.name not in given and (item.sampled or sampling.everything)
+        if sampled:
+            decoder.branch()
+        source = answers.source.tolist()
+        if item.name in given:
+            values = [given[item.name][prompt] for prompt in source]
+            decoder.feed([[] if value is None else item.lead + item.encode(value) for value in values])
+        else:
+            active = [prompts.has(item.needs, prompt) for prompt in source]
+            decoder.feed([item.lead * on for on in active])
+            written = decoder.generate(item, active, sampled)
+            values = [item.decode(tokens) if on else None for tokens, on in zip(written, active, strict=True)]
+        answers.values[item.name] = values
+        if item.name in keep:
+            decoder.select(keep[item.name](answers))
+    decoder.branch()
+    answers.broken = [0] * len(answers.source)
+    return answers
+
+
+class _Decoder:
+    """The rows being written. Tokens wait until a hidden state is needed, then go through in one pass."""
+
+    def __init__(self, prompts: Prompts, task: Task, seeds: Sequence[int], sampling: Sampling) -> None:
+        from kinelm.language.cache import preallocated
+
+        self.prompts, self.model, self.sampling = prompts, prompts.model, sampling
+        room = task.longest_answer
+        self.waiting = prompts.padded([prompts.row(task, row) for row in range(len(seeds))], room)
+        self.cache = preallocated(self.model.backbone.config.num_hidden_layers, self.waiting.shape[1] + room)
+        self.mask = self.waiting[:, :0].bool()
+        self.hidden = self.model.added.new_zeros(len(seeds), self.model.width)
+        source = torch.arange(len(seeds), device=self.mask.device)
+        self.answers = Answers(source, self.waiting[:, :0], self.hidden[:, :0].float())
+        # Each row draws from its own numbers, one after another.
+        self.chances = np.stack([np.random.default_rng(seed).random((sampling.rows, room)) for seed in seeds])
+        self.uniform: Tensor | None = None
+        self.drawn = torch.zeros_like(source)
+
+    def branch(self) -> None:
+        """Give each prompt its rows, unless it has them."""
+        if self.uniform is None:
+            if self.sampling.rows > 1:
+                self.select(torch.arange(len(self.hidden)).repeat_interleave(self.sampling.rows))
+            self.uniform = torch.from_numpy(self.chances).flatten(0, 1).to(self.answers.log_probs)
+
+    def select(self, rows: Tensor) -> None:
+        if len(rows) > len(self.hidden) and self.waiting.shape[1] > 1:
+            self._advance()
+        rows, answers = rows.to(self.mask.device), self.answers
+        self.cache.batch_select_indices(rows)
+        self.waiting, self.mask, self.hidden, self.drawn = (
+            tensor[rows] for tensor in (self.waiting, self.mask, self.hidden, self.drawn)
+        )
+        self.uniform = None if self.uniform is None else self.uniform[rows]
+        answers.source, answers.tokens, answers.log_probs = (
+            tensor[rows] for tensor in (answers.source, answers.tokens, answers.log_probs)
+        )
+        order = rows.tolist()
+        answers.values = {name: [values[row] for row in order] for name, values in answers.values.items()}
+
+    def feed(self, rows: list[list[int]]) -> None:
+        if any(rows):
+            tokens = padded(rows, self.mask.device)
+            self._append(tokens, torch.zeros_like(tokens), None)
+
+    def generate(self, item: Field, active: list[bool], sampled: bool, close: bool = True) -> list[list[int]]:
+        """Write one field in the active rows, and return each row's tokens."""
+        first, open_rows = self.answers.tokens.shape[1], torch.tensor(active, device=self.mask.device)
+        for step in range(item.steps if any(active) else 0):
+            self._advance()
+            legal = item.legal(step)
+            log_probs = legal_log_probs(self.model, self.hidden, legal, self.sampling)
+            choice = self._draw(log_probs, open_rows) if sampled else log_probs.argmax(-1, keepdim=True)
+            tokens = (choice + legal.start).masked_fill(~open_rows[:, None], PADDING)
+            self._append(tokens, log_probs.gather(1, choice) * open_rows[:, None], legal)
+            if item.end is not None:
+                open_rows = open_rows & (tokens[:, 0] != item.end)
+                if not open_rows.any():
+                    break
+        if item.end is not None and close:
+            self.feed([[item.end] * unfinished for unfinished in open_rows.tolist()])
+        return [[token for token in row if token != PADDING] for row in self.answers.tokens[:, first:].tolist()]
+
+    def _draw(self, log_probs: Tensor, open_rows: Tensor) -> Tensor:
+        assert self.uniform is not None
+        cumulative = log_probs.exp().cumsum(-1)
+        level = self.uniform.gather(1, self.drawn[:, None]).clamp(1e-9, 1 - 1e-6) * cumulative[:, -1:]
+        self.drawn = self.drawn + open_rows
+        return torch.searchsorted(cumulative, level)
+
+    def _append(self, tokens: Tensor, log_probs: Tensor, legal: Legal | None) -> None:
+        self.waiting = torch.cat([self.waiting, tokens], 1)
+        self.answers.tokens = torch.cat([self.answers.tokens, tokens], 1)
+        self.answers.log_probs = torch.cat([self.answers.log_probs, log_probs], 1)
+        self.answers.legal += [legal] * tokens.shape[1]
+
+    def _advance(self) -> None:
+        """Run the waiting tokens, and keep the hidden state of each row's last real one."""
+        if not self.waiting.shape[1]:
+            return
+        real = self.waiting != PADDING
+        self.mask = torch.cat([self.mask, real], 1)
+        hidden = self.model(self.prompts.embed(self.waiting), self.mask, self.cache)
+        last = hidden[torch.arange(len(real), device=real.device), real.cumsum(1).argmax(1)]
+        self.hidden = torch.where(real.any(1, keepdim=True), last, self.hidden)
+        self.waiting = self.waiting[:, :0]

@@ -1,0 +1,12 @@
+"""Whole models, assembled from registered parts."""
+
+from typing import TYPE_CHECKING
+
+from kinelm.registry import lookup
+
+if TYPE_CHECKING:
+    from kinelm.models.composite import MotionLM
+    from kinelm.models.refiner import Refiner
+
+__all__ = ["MotionLM", "Refiner"]
+__getattr__ = lookup("models")

@@ -1,0 +1,216 @@
+"""The composite: encoders, a motion tokenizer and a language model, joined by tasks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from kinelm import inference, saving
+from kinelm.component import Component
+from kinelm.data.scenes import SceneView
+from kinelm.encoders import Encoder
+from kinelm.errors import KineLMError
+from kinelm.inference.decoded import Decoded
+from kinelm.language.causal_lm import CausalLM
+from kinelm.language.fields import Codes
+from kinelm.language.loss import answer_loss
+from kinelm.language.prompts import Prompts
+from kinelm.language.template import Task
+from kinelm.models import readout
+from kinelm.models.assembly import Inheritance, check_tokenizer
+from kinelm.models.refiner import Refiner
+from kinelm.records import Scene, Tracking, Video
+from kinelm.records.windows import Batch, Outputs
+from kinelm.registry import register
+from kinelm.tokenizers import MotionTokenizer
+
+
+@register("models")
+class MotionLM(Component):
+    """A motion-language model. `fit` trains its language model and encoders on its tasks.
+
+    An argument that is left out comes from `init_from`. A part that is given starts from the weights there.
+
+    Args:
+        language_model: The backbone.
+        tokenizer: A trained motion tokenizer, which stays frozen.
+        encoders: By slot name. Each is built with the language model's width as its first argument.
+        tasks: Definitions by name, as in `kinelm.language.template`. Prediction uses the first.
+        refiner: Corrects the decoded past and fits the body. `RefinerTrainer` trains it.
+        scene_view: What the scene encoder is shown.
+        init_from: Model folders, checkpoints or "bundled", to take parts from. Later ones win.
+        candidates: Futures to sample, from which the modes are picked. Zero takes the samples as they come.
+        temperature: Of sampled fields in prediction. The default is 1.
+        top_k: Above zero, prediction samples among this many likeliest tokens.
+        corruption: Chance that training shows a random motion code in place of the true one.
+        freeze: Dotted names of modules not to train, such as "encoders.scene".
+    """
+
+    def __init__(
+        self,
+        language_model: CausalLM | None = None,
+        tokenizer: MotionTokenizer | None = None,
+        encoders: dict[str, Callable[[int], Encoder]] | None = None,
+        tasks: dict[str, dict[str, Any]] | None = None,
+        refiner: Refiner | None = None,
+        scene_view: SceneView | None = None,
+        init_from: list[str] | None = None,
+        candidates: int | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        corruption: float = 0.0,
+        freeze: list[str] | None = None,
+        learning_rate: float = 1e-4,
+        weight_decay: float = 0.0,
+        warmup_steps: int = 0,
+    ) -> None:
+        super().__init__()
+        earlier = Inheritance.of(init_from or [])
+        self.trained_on, self.source = earlier.trained_on, "unsaved"
+        self.language_model: CausalLM = earlier.part("language_model", language_model)
+        self.tokenizer: MotionTokenizer = earlier.part("tokenizer", tokenizer)
+        self.refiner: Refiner | None = earlier.part("refiner", refiner)
+        self.definitions = earlier.part("tasks", tasks)
+        if self.language_model is None or not self.definitions:
+            raise KineLMError("MotionLM needs `language_model` and `tasks`, or an `init_from` that has them.")
+        check_tokenizer(self.tokenizer, earlier.codes, "init_from")
+
+        width, built = self.language_model.width, dict(earlier.encoders)
+        for name, encoder in (encoders or {}).items():
+            built[name] = earlier.part(f"encoders.{name}", encoder if isinstance(encoder, Encoder) else encoder(width))
+        self.tasks = [Task(*item, self.language_model, self.tokenizer, built) for item in self.definitions.items()]
+        used = {slot.name for task in self.tasks for slot in task.slots}
+        for name, part in built.items():
+            if name in (encoders or {}) and name not in used:
+                raise KineLMError(f"encoders.{name} is in no task's prompt. Add the slot {{{name}}}, or remove it.")
+            if name in used and part.out_dim != width:
+                raise KineLMError(f"encoders.{name}.out_dim is {part.out_dim}, but the language model's width is {width}.")
+        self.encoders = nn.ModuleDict({name: encoder for name, encoder in built.items() if name in used})
+
+        view = earlier.part("scene_view", scene_view) or {}
+        self.scene_view = view if isinstance(view, SceneView) else SceneView(**view)
+        self.candidates: int = earlier.part("candidates", candidates) or 0
+        self.top_k: int = earlier.part("top_k", top_k) or 0
+        temperature = earlier.part("temperature", temperature)
+        self.temperature = 1.0 if temperature is None else temperature
+        if self.temperature <= 0:
+            raise KineLMError("temperature must be above zero. For the likeliest tokens, set top_k to 1.")
+        self.corruption, self.learning_rate = corruption, learning_rate
+        self.weight_decay, self.warmup_steps = weight_decay, warmup_steps
+        self._frozen = [name for name in ("tokenizer", "refiner") if getattr(self, name)] + (freeze or [])
+        for name in self._frozen:
+            if name not in dict(self.named_modules()):
+                raise KineLMError(f"freeze: the model has no module {name!r}.")
+            self.get_submodule(name).requires_grad_(False)
+        self.train()
+
+    def arguments(self) -> dict[str, Any]:
+        kept = ("language_model", "tokenizer", "refiner", "candidates", "temperature", "top_k")
+        return {name: getattr(self, name) for name in kept} | {
+            "encoders": dict(self.encoders),
+            "tasks": self.definitions,
+            "scene_view": asdict(self.scene_view),
+        }
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for name in self._frozen:
+            self.get_submodule(name).eval()
+        return self
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self.encoders)
+
+    @property
+    def image_model(self) -> str:
+        return str(self.encoders["video"].image_model)
+
+    @property
+    def reaches_trackers(self) -> bool:
+        return self.refiner is not None
+
+    def prompts(self, batch: Batch) -> Prompts:
+        """Run the encoders whose inputs the batch has."""
+        encoded = {name: part(**batch.inputs[name]) for name, part in self.encoders.items() if name in batch.inputs}
+        return Prompts(self.language_model, encoded, batch.values)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """The answers' `loss`, and each field's own. Each window is an example of one task."""
+        values, prompts = dict(batch.values), self.prompts(batch)
+        for name in sorted({field.name for task in self.tasks for field in task.fields if isinstance(field, Codes)}):
+            values[name] = self._codes(**batch.values[name])
+        tasks = [self._task_for(prompts, values, row) for row in range(len(batch))]
+        return answer_loss(prompts, tasks, values, self.corruption * self.training)
+
+    def decode_windows(
+        self, batch: Batch, seeds: Sequence[int], modes: int, obstacles: list[Tensor | None] | None = None
+    ) -> Decoded:
+        """One past and `modes` futures per window, with their texts. Values in the batch are given, not generated."""
+        return readout.decode_windows(self, batch, seeds, modes, obstacles)
+
+    def outputs(self, batch: Batch, modes: int = 3, seed: int = 0) -> Outputs:
+        """What the model makes of a corpus's windows from their inputs alone."""
+        assert batch.truth is not None
+        seeds = [seed << 32 | number for number in batch.truth.ids.tolist()]
+        return self.decode_windows(Batch(batch.inputs), seeds, modes, batch.truth.obstacles).outputs()
+
+    def predict(
+        self, tracking: Tracking, scene: Scene | None = None, video: Video | None = None, **options: Any
+    ) -> inference.Prediction:
+        """The body, futures and narration for a recording. `kinelm.inference.predict` lists the options."""
+        was_training = self.training
+        try:
+            return inference.predict(self.eval(), tracking, scene, video, **options)
+        finally:
+            self.train(was_training)
+
+    def save(self, folder: str, half: bool = False) -> None:
+        """Write a model folder for `kinelm.load`."""
+        saving.save(self, folder, half)
+
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        if self.tokenizer is not None and not self.tokenizer.code_vectors.any():
+            raise KineLMError("`tokenizer` is untrained. Fit it first, and name its checkpoint in init_from.")
+
+    def training_step(self, batch: Batch) -> Tensor:
+        return self._step(batch, "train")
+
+    def validation_step(self, batch: Batch) -> Tensor:
+        return self._step(batch, "val")
+
+    def test_step(self, batch: Batch) -> Tensor:
+        return self._step(batch, "test")
+
+    def predict_step(self, batch: Batch) -> Outputs:
+        return self.outputs(batch)
+
+    def _step(self, batch: Batch, stage: str) -> Tensor:
+        losses = self(batch)
+        # Processes see different fields, and may only be asked to agree on what all of them log.
+        alone = stage == "train" or self.trainer.world_size == 1
+        self.report(stage, losses if alone else {"loss": losses["loss"]}, len(batch))
+        return losses["loss"]
+
+    @torch.no_grad()
+    def _codes(self, features: Tensor, mask: Tensor) -> list[list[list[int]]]:
+        """Each row's codes, up to the last step that ends on a real frame."""
+        codes, stride = self.tokenizer.encode(features), self.tokenizer.downsampling
+        steps = (mask[:, stride - 1 :: stride] * torch.arange(1, codes.shape[1] + 1, device=mask.device)).amax(1)
+        return [row[:count] for row, count in zip(codes.tolist(), steps.tolist(), strict=True)]
+
+    def _task_for(self, prompts: Prompts, values: dict[str, Any], row: int) -> Task:
+        """In training a random one of the tasks that the row has values for, and otherwise the first."""
+        possible = [
+            task
+            for task in self.tasks
+            if prompts.fills(task, row) and any(values[name][row] for name in task.names & values.keys())
+        ]
+        if not possible:
+            return self.tasks[0]
+        if len(possible) == 1 or not self.training:
+            return possible[0]
+        return possible[int(torch.tensor([task.weight for task in possible]).multinomial(1))]

@@ -1,0 +1,127 @@
+"""From a composite's tokens to bodies, futures and texts."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from kinelm.data.inputs import SPATIAL_FIELDS, spatial_of
+from kinelm.geometry import pose_features, skeleton, three_point
+from kinelm.geometry.placement import Body, hang, place_past
+from kinelm.geometry.reaching import reach
+from kinelm.geometry.timing import PADDED_SPAN
+from kinelm.inference.decoded import Decoded, future_joints
+from kinelm.inference.modes import choose
+from kinelm.language.decoding import Answers, Sampling, decode
+from kinelm.metrics.functional.physics import collision
+from kinelm.records.windows import Batch
+
+if TYPE_CHECKING:
+    from kinelm.models.composite import MotionLM
+
+PAST, FUTURE, PAST_TEXT, FUTURE_TEXT = "past_motion", "future_motion", "past_text", "future_text"
+
+
+@torch.no_grad()
+def decode_windows(
+    model: "MotionLM", batch: Batch, seeds: Sequence[int], modes: int, obstacles: list[Tensor | None] | None
+) -> Decoded:
+    """One past per window, branching into `modes` futures. With no modes, futures are left out."""
+    task = model.tasks[0]
+    forecasts = modes > 0 and FUTURE in task.names
+    samples = max(modes, model.candidates) if forecasts and PAST in task.names else max(modes * forecasts, 1)
+    found = Decoded()
+
+    def place(answers: Answers) -> None:
+        found.past = past_of(model, _firsts(answers, PAST, len(seeds)), batch.inputs["tracking"], refine=True)
+
+    def pick(answers: Answers) -> Tensor:
+        if samples == modes:
+            found.probabilities, rows = answers.log_probs.sum(1).view(-1, modes).softmax(1).sort(descending=True)
+        else:
+            place(answers)
+            rows, found.probabilities = _cover(model, answers, found.past, modes, obstacles)  # type: ignore[arg-type]
+        return (rows + samples * torch.arange(len(rows), device=rows.device)[:, None]).flatten()
+
+    sampling = Sampling(samples, model.temperature, model.top_k)
+    skip = () if forecasts else (FUTURE, FUTURE_TEXT)
+    answers = decode(model.prompts(batch), task, seeds, sampling, batch.values, skip, {FUTURE: pick})
+    if found.past is None and PAST in answers.values:
+        place(answers)
+    return _with_the_rest(model, found, answers, len(seeds))
+
+
+@torch.no_grad()
+def rollouts_of(model: "MotionLM", batch: Batch, answers: Answers) -> Decoded:
+    """Each answer as a window of its own. The refiner is left out, since it would hide what the past's codes say."""
+    found = Decoded()
+    if PAST in answers.values:
+        tracking = {name: value[answers.source] for name, value in batch.inputs["tracking"].items()}
+        found.past = past_of(model, answers.values[PAST], tracking, refine=False)
+    return _with_the_rest(model, found, answers, len(answers.source))
+
+
+def past_of(model: "MotionLM", codes: list[Any], tracking: dict[str, Tensor], refine: bool) -> Body:
+    """The past that each row's codes describe, placed by the measurements."""
+    measured = tracking["features"]
+    with torch.autocast(measured.device.type, enabled=False):
+        offsets = torch.from_numpy(skeleton.OFFSETS).to(measured).expand(len(measured), -1, -1)
+        body = place_past(_features(model, codes), measured, offsets)
+        if model.refiner is None or not refine:
+            return body
+        world, offsets = model.refiner(measured, tracking["mask"], body.joints())
+        # Frames before the recording began hold its first pose.
+        first = three_point.nearest(tracking["mask"])
+        rows = torch.arange(len(first), device=first.device)[:, None]
+        positions, rotations = three_point.measurements(measured)
+        world = reach(world, offsets[:, None], positions, rotations)[rows, first]
+        return hang(world, offsets, positions[:, :, 0])
+
+
+def _with_the_rest(model: "MotionLM", found: Decoded, answers: Answers, windows: int) -> Decoded:
+    values, each = answers.values, len(answers.source) // windows
+    if FUTURE in values:
+        found.futures = _futures(model, values).unflatten(0, (windows, each))
+    if PAST_TEXT in values:
+        found.past_text = [text or "" for text in _firsts(answers, PAST_TEXT, windows)]
+    if FUTURE_TEXT in values:
+        texts = [text or "" for text in values[FUTURE_TEXT]]
+        found.future_text = [texts[start : start + each] for start in range(0, len(texts), each)]
+    if SPATIAL_FIELDS[0] in values:
+        found.spatial = [spatial_of(values, row * each) for row in range(windows)]
+    found.broken = answers.source.new_tensor(answers.broken).view(windows, each)
+    return found
+
+
+def _cover(
+    model: "MotionLM", answers: Answers, past: Body, modes: int, obstacles: list[Tensor | None] | None
+) -> tuple[Tensor, Tensor]:
+    """Per window, which samples to keep as modes, and their probabilities."""
+    joints = future_joints(past, _futures(model, answers.values).unflatten(0, (len(past.root), -1)))
+    every_frame = torch.ones_like(joints[..., 0, 0], dtype=torch.bool)
+    colliding = collision(joints, every_frame, obstacles or [None] * len(joints)).nan_to_num()
+    with torch.autocast(joints.device.type, enabled=False):
+        rows, shares = zip(*(choose(*window, modes) for window in zip(joints, colliding, strict=True)), strict=True)
+    return torch.stack(rows), torch.stack(shares)
+
+
+def _futures(model: "MotionLM", values: dict[str, list[Any]]) -> Tensor:
+    """Decoded after their pasts, so that they start smoothly. The past is decoded alone and never sees them."""
+    pasts = values.get(PAST) or [None] * len(values[FUTURE])
+    joined = [future and (past or future[:1] * len(future)) + future for past, future in zip(pasts, values[FUTURE], strict=True)]
+    return _features(model, joined, 2 * PADDED_SPAN)[:, PADDED_SPAN - 1 :]
+
+
+def _features(model: "MotionLM", codes: list[Any], frames: int = PADDED_SPAN) -> Tensor:
+    """Pose features of each row. A broken row, which is counted as such, stands still in the rest pose."""
+    device = model.tokenizer.code_vectors.device
+    rest = torch.eye(3, device=device).expand(1, skeleton.JOINTS, 3, 3)
+    features = pose_features.encode(torch.zeros(1, 3, device=device), rest).repeat(len(codes), frames, 1)
+    if whole := [row for row, value in enumerate(codes) if value]:
+        features[whole] = model.tokenizer.decode(torch.tensor([codes[row] for row in whole], device=device))
+    return features
+
+
+def _firsts(answers: Answers, name: str, windows: int) -> list[Any]:
+    return answers.values[name][:: len(answers.source) // windows]

@@ -1,0 +1,110 @@
+"""`fit`, `validate`, `test` and `predict`: LightningCLI with a run folder that is safe to kill and to reuse."""
+
+import itertools
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch.callbacks import Callback, ProgressBar, TQDMProgressBar
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.utilities import rank_zero_info
+
+from kinelm import saving
+from kinelm.component import Component
+from kinelm.files import staged
+from kinelm.models.assembly import check_fit, check_tokenizer
+from kinelm.training.evaluation import Evaluation
+from kinelm.training.runs import LAST, LastCheckpoint, TableLogger
+
+
+def default_precision() -> str:
+    """bf16 where a GPU has it. Many processors only emulate it, many times slower than float32."""
+    native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bf16-mixed" if native else "32-true"
+
+
+class _SaveConfig(Callback):
+    def __init__(self, configuration: dict[str, Any]) -> None:
+        self.configuration = configuration
+
+    def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if trainer.is_global_zero and not trainer.fast_dev_run:
+            with staged(Path(trainer.default_root_dir, "config.yaml")) as scratch:
+                scratch.write_text(yaml.safe_dump(self.configuration, sort_keys=False), encoding="utf-8")
+
+
+class _CLI(LightningCLI):
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_lightning_class_args(Evaluation, "evaluation")
+        parser.add_lightning_class_args(LastCheckpoint, "checkpoint")
+
+    def _parse_ckpt_path(self) -> None:
+        """Our checkpoints hold no Lightning hyperparameters, and `after_instantiate_classes` checks them."""
+
+    def before_instantiate_classes(self) -> None:
+        config = self.config[str(self.subcommand)]
+        folder = Path(config.trainer.default_root_dir)
+        if config.ckpt_path is None and (folder / LAST).exists():
+            if self.subcommand == "fit":
+                names = (folder / f"version_{number}" for number in itertools.count(1))
+                config.trainer.default_root_dir = str(next(name for name in names if not (name / LAST).exists()))
+                rank_zero_info(
+                    f"{folder} holds a run, so this one goes to {config.trainer.default_root_dir}. "
+                    f"To resume that one instead, add --ckpt_path {folder / LAST}."
+                )
+            else:
+                config.ckpt_path = str(folder / LAST)
+        elif config.ckpt_path == "last":
+            config.ckpt_path = str(folder / LAST)
+        config.weights_only = True
+        if self.subcommand == "predict":
+            config.return_predictions = False
+        elif self.subcommand != "fit":
+            config.verbose = False
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        config, built = self.config[str(self.subcommand)], self.config_init[str(self.subcommand)]
+        dumped = yaml.safe_load(self._parser(self.subcommand).dump(config, skip_none=False))
+        configuration = {key: value for key, value in dumped.items() if key not in self._subcommand_method_arguments[str(self.subcommand)]}
+        built.evaluation.configuration = configuration
+        given = built.trainer.callbacks or []
+        callbacks = [*(given if isinstance(given, list) else [given]), _SaveConfig(configuration), built.evaluation]
+        if built.trainer.enable_checkpointing is not False:
+            callbacks.append(built.checkpoint)
+        if built.trainer.enable_progress_bar is not False and not any(isinstance(c, ProgressBar) for c in callbacks):
+            callbacks.append(TQDMProgressBar(refresh_rate=5))
+        settings = dict(built.trainer) | {"callbacks": callbacks}
+        if settings["logger"] in (None, True):
+            settings["logger"] = self.subcommand == "fit" and TableLogger(settings["default_root_dir"])
+        settings["precision"] = settings["precision"] or default_precision()
+        return self.trainer_class(**settings)
+
+    def after_instantiate_classes(self) -> None:
+        path = self.config[str(self.subcommand)].ckpt_path
+        if path is not None and not Path(path).is_dir():
+            saved = saving.read_checkpoint(Path(path))["state_dict"]
+            for key, codes in self.model.state_dict().items():
+                if key.endswith("tokenizer.quantizer.vectors") and key in saved and codes.any():
+                    check_tokenizer(self.model.product().tokenizer, saved[key], str(path))
+            check_fit("model", self.model.state_dict(), saved, str(path))
+
+
+def launch(arguments: list[str]) -> None:
+    """Run a subcommand, given as on the command line."""
+    for noise in ("LightningCLI's args parameter", ".*does not have many workers", ".*is not resumable", r"Found \d+ module.* in eval mode", ".*sync_dist=True", ".*LeafSpec"):
+        warnings.filterwarnings("ignore", noise)
+    _CLI(
+        Component,
+        LightningDataModule,
+        subclass_mode_model=True,
+        subclass_mode_data=True,
+        save_config_callback=None,
+        load_from_checkpoint_support=False,
+        seed_everything_default=0,
+        trainer_defaults={"default_root_dir": "runs/fit", "num_sanity_val_steps": 0, "enable_model_summary": False},
+        parser_kwargs={"prog": "kinelm"},
+        args=arguments,
+    )

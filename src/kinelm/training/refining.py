@@ -1,0 +1,101 @@
+"""Trains a composite's refiner, while the rest of it stays as it is."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from kinelm.component import Component
+from kinelm.data.inputs import SPATIAL_FIELDS
+from kinelm.errors import KineLMError
+from kinelm.geometry import kinematics
+from kinelm.geometry.skeleton import COMMON, FEET, HEAD
+from kinelm.geometry.timing import SPAN
+from kinelm.language.decoding import Sampling, decode
+from kinelm.models import readout
+from kinelm.models.composite import MotionLM
+from kinelm.records.windows import Batch, Outputs
+from kinelm.registry import register
+
+
+@register("trainers")
+class RefinerTrainer(Component):
+    """Teaches the refiner on pasts that the model itself decodes, so that it learns how far to trust them.
+
+    Args:
+        model: A trained composite with a `refiner`.
+        drafted: Share of each training batch that gets a decoded past. Decoding is the slow part, and the
+            other windows teach the refiner to do without.
+    """
+
+    def __init__(
+        self,
+        model: MotionLM,
+        drafted: float = 0.25,
+        learning_rate: float = 2e-3,
+        weight_decay: float = 0.05,
+        warmup_steps: int = 50,
+    ) -> None:
+        super().__init__()
+        if model.refiner is None or readout.PAST not in model.tasks[0].names:
+            raise KineLMError("RefinerTrainer needs a model with a `refiner`, whose first task has past_motion.")
+        self.model, self.drafted = model.requires_grad_(False), drafted
+        model.refiner.requires_grad_(True)
+        self.learning_rate, self.weight_decay, self.warmup_steps = learning_rate, weight_decay, warmup_steps
+        self.train()
+
+    def product(self) -> MotionLM:
+        return self.model
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(False)
+        self.training = self.model.get_submodule("refiner").train(mode).training
+        return self
+
+    def forward(self, batch: Batch, drafted: float = 1.0) -> dict[str, Tensor]:
+        """The `loss`, and the error in mm over the joints that every rig has, with the head aligned."""
+        assert batch.truth is not None and batch.offsets is not None and self.model.refiner is not None
+        tracking, truth = batch.inputs["tracking"], batch.truth
+        world, offsets = self.model.refiner(tracking["features"], tracking["mask"], self._drafts(batch, drafted))
+        world = world[:, -SPAN:]
+        miss = kinematics.positions(world, offsets[:, None]) - truth.past_joints
+        miss = miss - miss[:, :, HEAD, None]
+        distance, slip = miss.norm(dim=-1), miss.diff(dim=1).norm(dim=-1)
+        twist = (world - kinematics.to_world(truth.past_rotations)).abs().mean((-3, -2, -1))
+        real = truth.past_mask & tracking["mask"][:, -SPAN:]
+        loss = (
+            _mean(distance.mean(-1) + 0.2 * twist, real)
+            + _mean(slip.mean(-1) + 0.5 * slip[..., FEET].mean(-1), real[:, :-1])
+            + (offsets - batch.offsets).norm(dim=-1).mean()
+        )
+        return {"loss": loss, "error_mm": 1000 * _mean(distance[..., COMMON].mean(-1).detach(), real)}
+
+    def training_step(self, batch: Batch) -> Tensor:
+        losses = self(batch, self.drafted)
+        self.report("train", losses, len(batch))
+        return losses["loss"]
+
+    def validation_step(self, batch: Batch) -> None:
+        self.report("val", self(batch), len(batch))
+
+    def test_step(self, batch: Batch) -> None:
+        self.report("test", self(batch), len(batch))
+
+    def predict_step(self, batch: Batch) -> Outputs:
+        return self.model.outputs(batch)
+
+    @torch.no_grad()
+    def _drafts(self, batch: Batch, share: float) -> Tensor:
+        drafts = batch.inputs["tracking"]["features"].new_zeros(*batch.inputs["tracking"]["mask"].shape, 23, 3)
+        if count := round(share * len(batch)):
+            some = Batch({name: {key: value[:count] for key, value in given.items()} for name, given in batch.inputs.items()})
+            task = self.model.tasks[0]
+            spatial = {name: values[:count] for name, values in batch.values.items() if name in SPATIAL_FIELDS}
+            skip = task.names - {readout.PAST, *spatial}
+            codes = decode(self.model.prompts(some), task, range(count), Sampling(), spatial, skip).values[readout.PAST]
+            drafts[:count] = readout.past_of(self.model, codes, some.inputs["tracking"], refine=False).joints()
+        return drafts
+
+
+def _mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum() / mask.sum().clamp_min(1)
