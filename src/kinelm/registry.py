@@ -57,6 +57,11 @@ class Entry:
     origin: str
     loaded: type | None = None
 
+    def means(self, cls: type) -> bool:
+        """Whether this is the class. An entry point may name the package that re-exports it."""
+        module, _, attribute = self.target.partition(":")
+        return attribute == cls.__qualname__ and f"{cls.__module__}.".startswith(f"{module}.")
+
 
 @cache
 def entries(role: str) -> dict[str, list[Entry]]:
@@ -67,7 +72,8 @@ def entries(role: str) -> dict[str, list[Entry]]:
         name: [Entry(f"{ROLES[role]}.{module}:{name}", "kinelm")] for name, module in _BUILT_IN[role].items()
     }
     for point in entry_points(group=f"kinelm.{role}"):
-        table.setdefault(point.name, []).append(Entry(point.value, point.dist.name if point.dist else "?"))
+        target = "".join(point.value.partition("[")[0].split())
+        table.setdefault(point.name, []).append(Entry(target, point.dist.name if point.dist else "?"))
     return table
 
 
@@ -79,11 +85,10 @@ def register(role: str, name: str | None = None) -> Callable[[T], T]:
         claims = entries(role).setdefault(key, [])
         if not claims:
             claims.append(Entry(target, cls.__module__))
-        # An entry point may name the package that re-exports the decorated class.
-        module, _, attribute = claims[0].target.partition(":")
-        if attribute != cls.__qualname__ or not f"{cls.__module__}.".startswith(f"{module}."):
+        own = next((claim for claim in claims if claim.means(cls)), None)
+        if own is None:
             raise KineLMError(f"{key!r} is already registered among the {role}, by {claims[0].origin}.")
-        claims[0].loaded = cls
+        own.loaded = cls
         return cls
 
     return decorate
@@ -102,9 +107,15 @@ def resolve(role: str, name: str) -> Any:
         raise KineLMError(f"{name!r} is registered among the {role} by {origins}. Uninstall or rename one.")
     if entry.loaded is None:
         try:
-            entry.loaded = resolve_name(entry.target)
-        except Exception as error:
+            found = resolve_name(entry.target)
+        except (Exception, SystemExit) as error:
+            entry.loaded = None  # Its decorator may have run before the import failed.
             raise KineLMError(f"{name} from {entry.origin} failed to load: {error!r}") from error
+        if not isinstance(found, type):
+            raise KineLMError(
+                f"{name} from {entry.origin} is not a class. Its entry point must be module:Class."
+            )
+        entry.loaded = found
     return entry.loaded
 
 
@@ -112,7 +123,7 @@ def name_of(cls: type) -> tuple[str, str]:
     """Role and registered name of a class."""
     for role in ROLES:
         for name, claims in entries(role).items():
-            if any(c.loaded is cls or c.target == f"{cls.__module__}:{cls.__qualname__}" for c in claims):
+            if any(claim.loaded is cls or claim.means(cls) for claim in claims):
                 return role, name
     raise KineLMError(f"{cls.__name__} is not registered, so it cannot be saved. Add @kinelm.register(role).")
 

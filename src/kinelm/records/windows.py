@@ -4,7 +4,7 @@ A window is five seconds of past and five of future at 10 fps. Its frame has the
 below the last observed head position, and +X along the last observed heading.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 from jaxtyping import Bool, Float, Int
@@ -67,12 +67,28 @@ class Batch:
         values: What template fields hold, by field name: a list with None where a row has no value,
             or for motion a dictionary of `features` (batch, 52, 279) and `mask` (batch, 52).
         offsets: The performers' bodies. None outside a corpus, like `truth`.
+        repeated: This batch only evens out the processes' work, and must not be counted again.
     """
 
     inputs: dict[str, dict[str, Tensor]]
     values: dict[str, Any] = field(default_factory=dict)
     truth: Truth | None = None
     offsets: Float[Tensor, "batch 23 3"] | None = None
+    repeated: bool = False
 
     def __len__(self) -> int:
         return len(next(iter(self.inputs.values()))["mask"])
+
+
+def take(value: Any, rows: list[int]) -> Any:
+    """These rows of a `Truth`, of `Outputs`, or of any record of per-window tensors and lists."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{part.name: take(getattr(value, part.name), rows) for part in fields(value)})
+    if isinstance(value, list):
+        return [value[row] for row in rows]
+    return None if value is None else value[rows]
+
+
+def repeat(truth: Truth, times: int) -> Truth:
+    """Each window several times in a row. Scenes are shared, not copied."""
+    return take(truth, [row for row in range(len(truth.ids)) for _ in range(times)])

@@ -1,0 +1,1 @@
+"""The functions behind metrics and rewards, in metres, seconds and radians. NaN means nothing to measure."""
