@@ -74,7 +74,7 @@ def find_axes(points: Points, name: str, up: str | None, rest_up: np.ndarray | N
 
 
 def find_floor(points: Points, floor: float | None) -> float:
-    """The floor's height, for positions in metres with Z up: zero if that is plausible, else under the feet."""
+    """The floor's height, for metres with Z up: zero if that is plausible, else under the feet."""
     if floor is not None:
         if not np.isfinite(floor):
             raise KineLMError(f"--floor is a height in metres, not {floor}.")
