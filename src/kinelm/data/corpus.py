@@ -9,6 +9,7 @@ import json
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -81,9 +82,15 @@ class StoredClip:
     def _array(self, name: str) -> np.ndarray:
         path = self.folder / f"{name}.npy"
         try:
-            return np.asarray(np.load(path, mmap_mode="r"))
+            return _mapped(str(path), self.digest)
         except (OSError, ValueError, EOFError) as error:
             raise KineLMError(f"{path} is damaged ({error}). Delete its folder and prepare again.") from error
+
+
+@lru_cache(maxsize=128)
+def _mapped(path: str, digest: str) -> np.ndarray:
+    """Each mapping holds a file open, so only recent ones are kept. The digest tells a clip from its replacement."""
+    return np.asarray(np.load(path, mmap_mode="r"))
 
 
 _LABELS = ("name", "source", "split", "subject", "weight", "generated")
