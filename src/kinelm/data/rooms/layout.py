@@ -15,7 +15,7 @@ _CELL = 0.08
 _THICKNESS = 0.1
 _VIEWPOINTS = 16
 # Share of rooms, chance that each wall is far off, and tries at furniture beside the path.
-_STYLES = ((0.35, 0.0, 70), (0.25, 0.35, 25), (0.4, 0.8, 7))
+_STYLES = ((0.36, 0.0, 70), (0.24, 0.4, 25), (0.4, 0.82, 3))
 
 
 def furnish(motion: Motion, rng: np.random.Generator) -> Room:
@@ -82,15 +82,22 @@ def _arrange(
     # A free piece faces a point of the path from a little way off. The others have their backs to a wall.
     walked = np.cumsum(np.linalg.norm(np.diff(path, axis=0, prepend=path[:1]), axis=1) + 1e-3)
     anchors = path[np.searchsorted(walked, rng.random(free) * walked[-1])]
-    offsets = np.stack([-half[:free, 0] - 0.4 - rng.gamma(1.5, 0.45, free), rng.normal(0, 0.5, free)], 1)
+    offsets = np.stack([-half[:free, 0] - 0.4 - rng.gamma(2.0, 0.45, free), rng.normal(0, 0.5, free)], 1)
     spots = low + (high - low) * rng.random((by_wall, 2)) - ahead[free:].round() * (high - low)
     spots = spots.clip(low + reach[free:] + 0.02, high - reach[free:] - 0.02)
     centres = np.concatenate([anchors + turned(offsets, yaws[:free]), spots])
 
-    fits = ((centres - reach > low) & (centres + reach < high)).all(1)
-    for index in np.flatnonzero(fits):
-        outside = np.maximum(np.abs(turned(body - centres[index], -yaws[index])) - half[index], 0)
-        fits[index] = (outside[:, 0] ** 2 + outside[:, 1] ** 2).min() > GAP**2
+    # Most free pieces then slide up to the body. No distance shrinks by more than the slide.
+    gaps = np.empty(len(kinds))
+    snug = (np.arange(len(kinds)) < free) & (rng.random(len(kinds)) < 0.7)
+    for index, wanted in enumerate(GAP + rng.uniform(0.001, 0.12, len(kinds))):
+        local = turned(body - centres[index], -yaws[index])
+        outside = local - local.clip(-half[index], half[index])
+        nearest = outside[(outside[:, 0] ** 2 + outside[:, 1] ** 2).argmin()]
+        gaps[index] = np.hypot(*nearest)
+        if snug[index] and gaps[index] > wanted:
+            centres[index] += turned(nearest, yaws[index]) * (1 - wanted / gaps[index])
+    fits = (gaps > GAP) & ((centres - reach > low) & (centres + reach < high)).all(1)
     placed = []
     for index in rng.permutation(len(kinds)):
         if fits[index]:
