@@ -53,8 +53,8 @@ def test_matching_distances_pair_the_right_things():
     text, *references = evaluator.embed_text([outputs.future_text[0][0], *truth.future_text[0]]).detach()
     expected = {
         "d_gp": np.mean([torch.dist(reference, motion) for reference in references]),
-        "d_pg": torch.dist(text, true_motion),
-        "d_pp": torch.dist(text, motion),
+        "d_pg": torch.dist(text, true_motion).item(),
+        "d_pp": torch.dist(text, motion).item(),
         "windows": 1,
     }
     assert score(Alignment(evaluator, "future"), outputs, truth) == pytest.approx(expected, rel=1e-5)

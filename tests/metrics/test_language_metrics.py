@@ -68,7 +68,7 @@ def test_sbert_is_the_cosine_to_the_best_reference(tmp_path):
     model = SentenceTransformer(str(tmp_path), device="cpu")
     expected = model.similarity(model.encode(SAID[:1]), model.encode(TRUE[0])).max()
     values = described([SAID[0], "", "unscored"], [*TRUE, []], SentenceSimilarity(str(tmp_path)))
-    assert values["SBERT"] == pytest.approx(expected / 2, rel=1e-4)
+    assert values["SBERT"] == pytest.approx(expected.item() / 2, rel=1e-4)
 
     (tmp_path / "empty").mkdir()
     with pytest.raises(KineLMError, match="did not load"):

@@ -139,7 +139,7 @@ def test_collision_against_brute_force():
     expected = ((body[:, :, None] - points).norm(dim=-1) < 0.1).flatten(1).any(1).float().mean()
     shares = physics.collision(joints.expand(3, -1, -1, -1), ALL, [points, points[:0], None])
     assert 0 < expected < 1
-    assert shares[:2].tolist() == pytest.approx([expected, 0])
+    assert shares[:2].tolist() == pytest.approx([expected.item(), 0])
     assert shares[2].isnan()
 
 
