@@ -61,8 +61,8 @@ class _OpenClip(ImageModel):
         ):
             known = f"{architecture} has the weights {', '.join(tags)}" if tags else "see open_clip's list"
             raise KineLMError(
-                f"No image model {name!r}. Write ARCHITECTURE/WEIGHTS, as in {DEFAULT_IMAGE_MODEL} ({known}), "
-                "hf-hub:ID, local-dir:FOLDER or random."
+                f"No image model {name!r}. Write ARCHITECTURE/WEIGHTS, as in {DEFAULT_IMAGE_MODEL} "
+                f"({known}), hf-hub:ID, local-dir:FOLDER or random."
             )
         try:
             with torch.random.fork_rng(devices=[]):

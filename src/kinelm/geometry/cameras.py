@@ -25,11 +25,6 @@ class Camera(ABC):
     def half_angle(self) -> float:
         """Radians from the optical axis beyond which nothing is seen."""
 
-    @property
-    @abstractmethod
-    def focal(self) -> float:
-        """Pixels per radian at the optical axis."""
-
     @abstractmethod
     def _pixels(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Columns and rows of points in front of the camera."""
@@ -68,10 +63,6 @@ class Pinhole(Camera):
         across, down = max(self.cx + 1, self.width - self.cx), max(self.cy + 1, self.height - self.cy)
         return math.atan(math.hypot(across / self.fx, down / self.fy))
 
-    @property
-    def focal(self) -> float:
-        return max(self.fx, self.fy)
-
     def rays(self) -> np.ndarray:
         """(height, width, 3) unit directions through the pixel centres."""
         v, u = np.mgrid[: self.height, : self.width]
@@ -101,9 +92,10 @@ class Fisheye624(Camera):
         if len(self.parameters) != 15:
             raise KineLMError(f"A Fisheye624 camera has 15 parameters, not {len(self.parameters)}.")
         size = (self.height, self.width) if self.upright else (self.width, self.height)
-        if not (self.focal > 0 and 0 < self.parameters[1] < size[0] and 0 < self.parameters[2] < size[1]):
+        f, cx, cy = self.parameters[:3]
+        if not (f > 0 and 0 < cx < size[0] and 0 < cy < size[1]):
             raise KineLMError(
-                f"f, cx, cy = {self.parameters[:3]} do not fit an image of {self.width}x{self.height} pixels. "
+                f"f, cx, cy = {f:g}, {cx:g}, {cy:g} do not fit {self.width}x{self.height} pixels. "
                 "For Aria's RGB camera, use Fisheye624.aria_rgb."
             )
 
@@ -118,10 +110,6 @@ class Fisheye624(Camera):
     @property
     def half_angle(self) -> float:
         return self.max_angle
-
-    @property
-    def focal(self) -> float:
-        return self.parameters[0]
 
     def _pixels(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         f, cx, cy, *radial, p0, p1, s0, s1, s2, s3 = map(float, self.parameters)

@@ -19,7 +19,7 @@ class Video:
     """Frames that are decoded as they are asked for. Times are seconds from the first frame.
 
     Attributes:
-        decode: Starts a pass over the video. It yields each frame's time and a function that gives its pixels.
+        decode: Starts a pass that yields each frame's time and a function that gives its pixels.
         name: What messages call this video.
         duration: Seconds, where the file states it.
         path: The file that holds exactly these frames, whose content identifies their cached features.
