@@ -47,7 +47,7 @@ class SceneWindow:
     """A scene in a window's frame: metres, origin on the floor below the head, +X along the heading.
 
     Attributes:
-        positions: (n, 3) float32 voxel centres.
+        positions: (n, 3) float32 voxel centres. If none is within the radius, the nearest obstacle's.
         features: (n, C) float32 means over each voxel's points, or None for geometry alone.
         obstacles: (m, 3) float32, every point within `OBSTACLE_RADIUS` that is not floor or ceiling.
         spatial: Algorithm 1 on those points, so it does not depend on the view.
@@ -85,11 +85,14 @@ def scene_window(
         squared[~(scene.seen_at <= now + 1e-4)] = np.inf
 
     solid = in_the_way(z, max(height, STANDING_HEIGHT - HEADROOM))
-    obstacles = local.compress(solid & (squared < OBSTACLE_RADIUS**2), 1).T
+    reached = np.flatnonzero(solid & (squared < OBSTACLE_RADIUS**2))
+    obstacles = local.take(reached, 1).T
     shown = np.abs(z - height) < VERTICAL_REACH if view.floor_and_ceiling else solid
     rows = np.flatnonzero(shown & (squared < view.radius**2))
+    if len(reached) and not len(rows):  # Without any voxel, open space would look like having no scene.
+        rows = reached[squared[reached].argmin(keepdims=True)]
 
-    half = math.ceil((view.radius + VERTICAL_REACH + abs(height)) / view.voxel) + 1
+    half = math.ceil((view.radius + OBSTACLE_RADIUS + abs(height)) / view.voxel) + 1
     cells = np.floor(local.take(rows, 1) / view.voxel + _BORDER_SHIFT).astype(np.int64) + half
     keys = (cells[0] * 2 * half + cells[1]) * 2 * half + cells[2]
     ordered = np.sort(keys)
