@@ -104,7 +104,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     except FileNotFoundError as error:
         raise KineLMError(f"There is no checkpoint at {path}.") from error
     except (OSError, RuntimeError, EOFError) as error:
-        raise KineLMError(f"{path} is not a whole checkpoint. Copy it again, or use an earlier one.") from error
+        raise KineLMError(
+            f"{path} is not a whole checkpoint. Copy it again, or use an earlier one."
+        ) from error
     if not isinstance(checkpoint, dict) or "kinelm" not in checkpoint:
         raise KineLMError(f"{path} is not a KineLM checkpoint.")
     _check_format(checkpoint["kinelm"], path)

@@ -108,7 +108,9 @@ class Corpus:
         if not header.exists():
             raise KineLMError(f"{self.folder} is not a corpus. Make one with `kinelm prepare`.")
         if (version := _read_json(header)["format"]) > FORMAT:
-            raise KineLMError(f"{folder} has format {version}, and this KineLM reads {FORMAT}. Upgrade KineLM.")
+            raise KineLMError(
+                f"{folder} has format {version}, and this KineLM reads {FORMAT}. Upgrade KineLM."
+            )
 
     def clips(self, split: str | None = None) -> list[StoredClip]:
         """The clips of a split, or all, in a fixed order."""

@@ -73,7 +73,9 @@ class WindowData(LightningDataModule):
         """The batches of a split, by number: endless random ones, or each evenly spaced window once."""
         clips = self.corpus.clips(split)
         if not clips:
-            raise KineLMError(f"{self.corpus.folder} has no {split} clips. Give some that split in index.csv.")
+            raise KineLMError(
+                f"{self.corpus.folder} has no {split} clips. Give some that split in index.csv."
+            )
         return (RandomBatches if training else SpacedBatches)(self, clips)
 
     def train_dataloader(self) -> DataLoader:
@@ -124,7 +126,8 @@ class Batches(Dataset):
     def _batch(self, picks: list[tuple[int, float, int]], vary: Augmentation, seed: int) -> Batch:
         scenes, streams = self.view is not None, list(self.stream_widths)
         windows = [
-            cut(self.clips[clip], now, number, vary, scenes, streams, (seed, number)) for clip, now, number in picks
+            cut(self.clips[clip], now, number, vary, scenes, streams, (seed, number))
+            for clip, now, number in picks
         ]
         return collate(windows, self.view, self.stream_widths)
 
@@ -180,7 +183,9 @@ class SpacedBatches(Batches):
 class _Numbers(DistributedSampler):
     """Deals batch numbers to the processes in turn. Lightning leaves a DistributedSampler in place."""
 
-    def __init__(self, batches: Batches, ranks: int, rank: int, length: int, start: Callable[[], int]) -> None:
+    def __init__(
+        self, batches: Batches, ranks: int, rank: int, length: int, start: Callable[[], int]
+    ) -> None:
         super().__init__(batches, ranks, rank, shuffle=False)
         self.num_samples, self.start = length, start
 

@@ -61,7 +61,10 @@ def spatial_values(answers: list[Spatial | None]) -> dict[str, list[str | None]]
 
     def words(spatial: Spatial) -> list[str]:
         states = ["blocked" if blocked else "clear" for blocked in spatial.blocked]
-        return [*(word for pair in zip(states, spatial.clearance, strict=True) for word in pair), spatial.best]
+        return [
+            *(word for pair in zip(states, spatial.clearance, strict=True) for word in pair),
+            spatial.best,
+        ]
 
     return {
         name: [None if answer is None else words(answer)[index] for answer in answers]
@@ -74,10 +77,14 @@ def spatial_of(values: dict[str, list[Any]], row: int) -> Spatial | None:
     words = [values[name][row] if name in values else None for name in SPATIAL_FIELDS]
     if None in words:
         return None
-    return Spatial(tuple(map(str, words[1::2])), tuple(word == "blocked" for word in words[:6:2]), str(words[6]))
+    return Spatial(
+        tuple(map(str, words[1::2])), tuple(word == "blocked" for word in words[:6:2]), str(words[6])
+    )
 
 
 def _padded(rows: list[np.ndarray | None], width: int, least: int = 1) -> tuple[Tensor, Tensor]:
-    tensors = [torch.zeros(0, width) if row is None else torch.tensor(row, dtype=torch.float32) for row in rows]
+    tensors = [
+        torch.zeros(0, width) if row is None else torch.tensor(row, dtype=torch.float32) for row in rows
+    ]
     values = pad_sequence([*tensors, torch.zeros(least, width)], batch_first=True)[:-1]
     return values, torch.arange(values.shape[1]) < torch.tensor([len(row) for row in tensors])[:, None]

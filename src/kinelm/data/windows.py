@@ -17,7 +17,10 @@ from kinelm.records import Question, Scene
 from kinelm.records.windows import Batch, Truth
 
 _PAST, _FUTURE = slice(0, PADDED_SPAN), slice(PADDED_SPAN, None)
-_PAST_CROPPED, _FUTURE_CROPPED = slice(PADDED_SPAN - SPAN, PADDED_SPAN), slice(PADDED_SPAN, PADDED_SPAN + SPAN)
+_PAST_CROPPED, _FUTURE_CROPPED = (
+    slice(PADDED_SPAN - SPAN, PADDED_SPAN),
+    slice(PADDED_SPAN, PADDED_SPAN + SPAN),
+)
 #: Seconds between a window's end and the frame that a question was asked about.
 _QUESTION_AGE = SPAN / FPS
 
@@ -67,7 +70,9 @@ def cut(
         index = int(rng.integers(len(clip.scenes)))
         scene = clip.scene(index)
         asked = [
-            q for q in clip.questions if q.scene == index and (q.time is None or 0 <= now - q.time < _QUESTION_AGE)
+            q
+            for q in clip.questions
+            if q.scene == index and (q.time is None or 0 <= now - q.time < _QUESTION_AGE)
         ]
         question = asked[rng.integers(len(asked))] if asked else None
     kept = [name for name in streams if name in clip.streams and rng.random() >= vary.drop_inputs]
@@ -77,7 +82,10 @@ def cut(
     if mirror:
         root, rotations, offsets = augmentation.mirror_body(root, rotations, offsets)
         points = augmentation.mirror_trackers(*points)
-        texts = ([captions.mirrored(text) for text in texts[0]], [captions.mirrored(text) for text in texts[1]])
+        texts = (
+            [captions.mirrored(text) for text in texts[0]],
+            [captions.mirrored(text) for text in texts[1]],
+        )
         question = question and Question(*map(captions.mirrored, (question.question, question.answer)))
     if rng.random() < vary.device_error:
         points = augmentation.add_device_error(*points, rng)
@@ -85,7 +93,20 @@ def cut(
         augmentation.drop_trackers(*points, rng)
     recent = {name: inputs.recent(clip.stream(name), now) for name in kept}
     return Window(
-        number, now, real, root, rotations, offsets, *points, texts, question, scene, recent, mirror, scale, rng
+        number,
+        now,
+        real,
+        root,
+        rotations,
+        offsets,
+        *points,
+        texts,
+        question,
+        scene,
+        recent,
+        mirror,
+        scale,
+        rng,
     )
 
 
@@ -116,7 +137,9 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
     values: dict[str, Any] = inputs.spatial_values(spatial)
     for side, (name, span) in enumerate((("past", _PAST), ("future", _FUTURE))):
         values[f"{name}_motion"] = {"features": features[:, span], "mask": real[:, span]}
-        values[f"{name}_text"] = [str(w.rng.choice(w.texts[side])) if w.texts[side] else None for w in windows]
+        values[f"{name}_text"] = [
+            str(w.rng.choice(w.texts[side])) if w.texts[side] else None for w in windows
+        ]
     values["question"] = [window.question and window.question.question for window in windows]
     values["answer"] = [window.question and window.question.answer for window in windows]
     truth = Truth(
@@ -140,7 +163,14 @@ def _room(window: Window, view: SceneView, head: np.ndarray, angle: float) -> Sc
     side = -1 if window.mirror else 1
     head = head * (1, side, 1) / window.scale
     return scene_window(
-        window.scene, view, head, side * angle, window.now, window.rng, mirror=window.mirror, scale=window.scale
+        window.scene,
+        view,
+        head,
+        side * angle,
+        window.now,
+        window.rng,
+        mirror=window.mirror,
+        scale=window.scale,
     )
 
 
@@ -149,5 +179,7 @@ def _interpolated(frames: np.ndarray, place: np.ndarray) -> np.ndarray:
     before, after = frames[np.floor(place).astype(int)], frames[np.ceil(place).astype(int)]
     for columns in (corpus.ROTATIONS, corpus.POINT_ROTATIONS):
         start, end = (rows[:, columns].reshape(len(place), -1, 4) for rows in (before, after))
-        after[:, columns] = np.where((start * end).sum(-1, keepdims=True) < 0, -end, end).reshape(len(place), -1)
+        after[:, columns] = np.where((start * end).sum(-1, keepdims=True) < 0, -end, end).reshape(
+            len(place), -1
+        )
     return before + (after - before) * (place % 1).astype(np.float32)[:, None]

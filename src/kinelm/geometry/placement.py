@@ -63,13 +63,17 @@ def hang(
     head: Float[Tensor, "batch time 3"],
 ) -> Body:
     """The body with its head joint at `head`, or where that is NaN, at the nearest frame's."""
-    head = head.gather(1, three_point.nearest(head[..., 0].isfinite())[..., None].expand_as(head)).nan_to_num()
+    head = head.gather(
+        1, three_point.nearest(head[..., 0].isfinite())[..., None].expand_as(head)
+    ).nan_to_num()
     root = head - kinematics.positions(world, offsets[:, None])[:, :, HEAD]
     return Body(root, kinematics.to_local(world), offsets)
 
 
 def join(
-    last: Float[Tensor, "*batch 23 3 3"], local: Float[Tensor, "*batch time 23 3 3"], since: Float[Tensor, " time"]
+    last: Float[Tensor, "*batch 23 3 3"],
+    local: Float[Tensor, "*batch time 23 3 3"],
+    since: Float[Tensor, " time"],
 ) -> Float[Tensor, "*batch time 23 3 3"]:
     """Rotations whose first frame is made equal to `last`, by a change that fades over `since` seconds."""
     change = to_quaternions(last @ local[..., 0, :, :, :].mT)[..., None, :, :]

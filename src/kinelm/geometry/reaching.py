@@ -41,7 +41,9 @@ def reach(
         bent = _middle(moved, moved + upper, target, lower.norm(dim=-1))
         world[..., wrist - 2, :, :] = between(upper, bent - moved) @ swing @ world[..., wrist - 2, :, :]
         forearm = between(lower, target - bent) @ swing
-        world[..., wrist - 1 : wrist + 1, :, :] = forearm[..., None, :, :] @ world[..., wrist - 1 : wrist + 1, :, :]
+        world[..., wrist - 1 : wrist + 1, :, :] = (
+            forearm[..., None, :, :] @ world[..., wrist - 1 : wrist + 1, :, :]
+        )
     world[..., TRACKED, :, :] = torch.where(rotations.isnan(), world[..., TRACKED, :, :], rotations)
     return world
 

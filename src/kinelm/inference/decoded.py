@@ -38,7 +38,10 @@ class Decoded:
         outputs = Outputs(past_text=self.past_text, future_text=self.future_text, spatial=self.spatial)
         outputs.malformed = None if self.broken is None else self.broken > 0
         if self.past is not None:
-            outputs.past_joints, outputs.past_rotations = self.past.joints()[:, -SPAN:], self.past.local[:, -SPAN:]
+            outputs.past_joints, outputs.past_rotations = (
+                self.past.joints()[:, -SPAN:],
+                self.past.local[:, -SPAN:],
+            )
             if self.futures is not None:
                 outputs.future_joints = future_joints(self.past, self.futures)
         return outputs

@@ -1,14 +1,18 @@
 """What a model says about a recording, and the files that hold it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kinelm.files import staged_files
+from kinelm.geometry.skeleton import COMMON
 from kinelm.records import Caption, Motion, Scene, Spatial, Tracking
+
+#: What `Prediction.save` writes.
+FILES = ("motion.npz", "result.json", "motion.bvh", "motion.glb", "index.html")
 
 
 @dataclass
@@ -37,6 +41,15 @@ class Prediction:
     truth: Motion | None = None
     error_mm: float | None = None
 
+    def compare(self, truth: Motion, joints: np.ndarray) -> None:
+        """Keep the recording's real body for the page, and the error against its (T, 13, 3) `COMMON` joints."""
+        # A scene may have moved the floor since the file was read.
+        shift = (0, 0, truth.frame.floor - self.motion.frame.floor)
+        self.truth = replace(truth, root=truth.root + shift, frame=self.motion.frame)
+        self.error_mm = 1000 * float(
+            np.linalg.norm(self.motion.joints[:, COMMON] - joints - shift, axis=-1).mean()
+        )
+
     def arrays(self) -> dict[str, np.ndarray]:
         """The content of `motion.npz`."""
         frame, motion = self.motion.frame, self.motion
@@ -50,7 +63,9 @@ class Prediction:
         if self.futures:
             arrays["future_time"] = self.futures[0].time
             arrays["future_joints"] = frame.from_library(np.stack([future.joints for future in self.futures]))
-            arrays["future_rotations"] = frame.rotations_from_library(np.stack([f.rotations for f in self.futures]))
+            arrays["future_rotations"] = frame.rotations_from_library(
+                np.stack([f.rotations for f in self.futures])
+            )
         return arrays
 
     def summary(self) -> dict[str, Any]:

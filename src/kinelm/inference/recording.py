@@ -59,13 +59,17 @@ class _Run:
             )
         frames = frames[seen[frames].any(1)]
         stitcher, bodies, decoded = Stitcher(grid), [], Decoded()
-        groups = np.split(frames, [*range(_WINDOWS_AT_ONCE, len(frames) - 1, _WINDOWS_AT_ONCE), len(frames) - 1])
+        groups = np.split(
+            frames, [*range(_WINDOWS_AT_ONCE, len(frames) - 1, _WINDOWS_AT_ONCE), len(frames) - 1]
+        )
         quiet = None if self.progress and len(groups) > 2 else True
         for group in tqdm([group for group in groups if len(group)], "Tracking", unit="batch", disable=quiet):
             last = group[-1, -1] == frames[-1, -1]
             decoded, angle = self.decode(positions[group], rotations[group], grid[group[:, -1]], modes * last)
             if decoded.past is None:
-                raise KineLMError("This model's task has no past motion, so it cannot track. Use a Stage II model.")
+                raise KineLMError(
+                    "This model's task has no past motion, so it cannot track. Use a Stage II model."
+                )
             local = decoded.past.local.cpu().clone()
             local[:, :, 0] = yaw(angle.float())[:, None] @ local[:, :, 0]
             for row, (window, quaternions) in enumerate(zip(group, to_quaternions(local), strict=True)):
@@ -126,7 +130,14 @@ def predict(
         streams: Inputs for a model's further encoders by slot name, on the recording's clock.
     """
     streams = dict(streams or {})
-    _check(model, tracking, [*streams, *["scene"] * (scene is not None), *["video"] * (video is not None)], modes, seed, at)
+    _check(
+        model,
+        tracking,
+        [*streams, *["scene"] * (scene is not None), *["video"] * (video is not None)],
+        modes,
+        seed,
+        at,
+    )
     if scene is not None:
         tracking, scene = align(tracking, scene)
     observed = tracking if at is None else tracking.until(at)
@@ -166,7 +177,9 @@ def _check(
     model: WindowModel, tracking: Tracking, given: list[str], modes: int, seed: int, at: float | None
 ) -> None:
     if not isinstance(tracking, Tracking):
-        raise KineLMError(f"predict takes a Tracking from kinelm.read_tracking, not a {type(tracking).__name__}.")
+        raise KineLMError(
+            f"predict takes a Tracking from kinelm.read_tracking, not a {type(tracking).__name__}."
+        )
     for name in ["tracking", *given]:
         if name not in model.input_names:
             raise KineLMError(
@@ -192,7 +205,9 @@ def _afterwards(run: _Run, tracking: Tracking, done: int, last: np.ndarray) -> n
     rotations = run.track(tracking, time[0], modes=0)[0].at(time)
     since = torch.from_numpy(time[time < time[0] + FADE] - time[0])
     first = from_quaternions(torch.from_numpy(rotations[: len(since)]))
-    rotations[: len(since)] = to_quaternions(join(from_quaternions(torch.from_numpy(last)), first, since)).numpy()
+    rotations[: len(since)] = to_quaternions(
+        join(from_quaternions(torch.from_numpy(last)), first, since)
+    ).numpy()
     return rotations[1:]
 
 
@@ -207,6 +222,8 @@ def _futures(past: Motion, decoded: Decoded) -> list[Motion]:
     futures = continue_past(Body(root, from_quaternions(rotations), offsets), features)
     time = past.time[-1] + np.arange(1, SPAN + 1) / FPS
     return [
-        replace(past, time=time, root=path[:SPAN].numpy() + origin, rotations=to_quaternions(local[:SPAN]).numpy())
+        replace(
+            past, time=time, root=path[:SPAN].numpy() + origin, rotations=to_quaternions(local[:SPAN]).numpy()
+        )
         for path, local in zip(futures.root, futures.local, strict=True)
     ]

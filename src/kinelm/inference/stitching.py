@@ -35,7 +35,10 @@ class Stitcher:
         known = self.grid[self.known.numpy()]
         _, knots = interpolate(known, self.grid, known, self.rotations[self.known].numpy())
         knots[1:] *= np.where((knots[1:] * knots[:-1]).sum(-1, keepdims=True) < 0, -1, 1).cumprod(0)
-        spline, time = CubicSpline(self.grid - self.grid[0], knots), time.clip(known[0], known[-1]) - self.grid[0]
+        spline, time = (
+            CubicSpline(self.grid - self.grid[0], knots),
+            time.clip(known[0], known[-1]) - self.grid[0],
+        )
         result = np.empty((len(time), JOINTS, 4), dtype=np.float32)
         for start in range(0, len(time), _CHUNK):
             result[start : start + _CHUNK] = spline(time[start : start + _CHUNK])
@@ -55,7 +58,9 @@ def placed(
         world = kinematics.to_world(from_quaternions(torch.from_numpy(rotations[part])))
         if reaching:
             relative = torch.from_numpy(positions[part] - head[part, None]).float()
-            world = reach(world, body, relative, from_quaternions(torch.from_numpy(orientations[part]).float()))
+            world = reach(
+                world, body, relative, from_quaternions(torch.from_numpy(orientations[part]).float())
+            )
         hung = hang(world[None], body, torch.zeros(1, len(world), 3))
         root[part] += hung.root[0].numpy()
         rotations[part] = to_quaternions(hung.local[0]).numpy()

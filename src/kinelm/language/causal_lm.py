@@ -100,7 +100,9 @@ class CausalLM(Component):
     @property
     def longest(self) -> int:
         """The most positions that a sequence may have."""
-        limits = (getattr(self.backbone.config, key, None) for key in ("max_position_embeddings", "sliding_window"))
+        limits = (
+            getattr(self.backbone.config, key, None) for key in ("max_position_embeddings", "sliding_window")
+        )
         return min((limit for limit in limits if limit), default=2**20)
 
     def tokenize(self, text: str) -> list[int]:
@@ -121,7 +123,9 @@ class CausalLM(Component):
             self.added = nn.Parameter(torch.cat([self.added.detach(), fresh]))
             self.blocks[name] = size
         if self.blocks[name] != size:
-            raise KineLMError(f"language_model has {self.blocks[name]} tokens for {name}, but {size} are needed.")
+            raise KineLMError(
+                f"language_model has {self.blocks[name]} tokens for {name}, but {size} are needed."
+            )
         return self.text_size + sum(list(self.blocks.values())[: list(self.blocks).index(name)])
 
     def embed(self, ids: Int[Tensor, "*shape"]) -> Float[Tensor, "*shape width"]:
@@ -129,13 +133,20 @@ class CausalLM(Component):
         text = self.backbone.get_input_embeddings()(ids * is_text)
         if not len(self.added):
             return text
-        return torch.where(is_text[..., None], text, embedding((ids - self.text_size).clamp_min(0), self.added))
+        return torch.where(
+            is_text[..., None], text, embedding((ids - self.text_size).clamp_min(0), self.added)
+        )
 
-    def logits(self, hidden: Float[Tensor, "*shape width"], start: int = 0, stop: int | None = None) -> Tensor:
+    def logits(
+        self, hidden: Float[Tensor, "*shape width"], start: int = 0, stop: int | None = None
+    ) -> Tensor:
         """Float32 logits of the ids from `start` to `stop` only."""
         stop, parts = self.size if stop is None else stop, []
         if start < self.text_size:
-            head, rows = self.head or self.backbone.get_input_embeddings(), slice(start, min(stop, self.text_size))
+            head, rows = (
+                self.head or self.backbone.get_input_embeddings(),
+                slice(start, min(stop, self.text_size)),
+            )
             bias = getattr(head, "bias", None)
             parts.append(linear(hidden, head.weight[rows], None if bias is None else bias[rows]))
         if stop > self.text_size:
@@ -164,7 +175,9 @@ class CausalLM(Component):
         )
         return output.last_hidden_state
 
-    def after(self, prefix: Tensor, prefix_mask: Tensor, embeddings: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    def after(
+        self, prefix: Tensor, prefix_mask: Tensor, embeddings: Tensor, mask: Tensor, source: Tensor
+    ) -> Tensor:
         """Hidden states of rows that each continue prefix number `source[row]`, which is computed once."""
         whole_mask = torch.cat([prefix_mask[source], mask], 1)
         if torch.is_grad_enabled() and self.backbone.is_gradient_checkpointing:
@@ -229,7 +242,9 @@ def _from_scratch(config: dict[str, Any], text_size: int) -> Any:
     from transformers import CONFIG_MAPPING, AutoConfig, AutoModelForCausalLM
 
     if config.get("model_type") not in CONFIG_MAPPING:
-        raise KineLMError("language_model needs `pretrained`, or a `config` with a `model_type` such as qwen2.")
+        raise KineLMError(
+            "language_model needs `pretrained`, or a `config` with a `model_type` such as qwen2."
+        )
     # A saved configuration names its version. In one written by hand, an unknown key is a typo.
     if "transformers_version" not in config:
         default = AutoConfig.for_model(config["model_type"])

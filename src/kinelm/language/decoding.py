@@ -186,7 +186,9 @@ class _Decoder:
                     break
         if item.end is not None and close:
             self.feed([[item.end] * unfinished for unfinished in open_rows.tolist()])
-        return [[token for token in row if token != PADDING] for row in self.answers.tokens[:, first:].tolist()]
+        return [
+            [token for token in row if token != PADDING] for row in self.answers.tokens[:, first:].tolist()
+        ]
 
     def _draw(self, log_probs: Tensor, open_rows: Tensor) -> Tensor:
         assert self.uniform is not None

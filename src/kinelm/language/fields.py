@@ -85,7 +85,9 @@ class Codes(Field):
         return [first + code for step in value for first, code in zip(self.firsts, step, strict=True)]
 
     def decode(self, tokens: list[int]) -> list[list[int]]:
-        steps = (tokens[start : start + len(self.firsts)] for start in range(0, len(tokens), len(self.firsts)))
+        steps = (
+            tokens[start : start + len(self.firsts)] for start in range(0, len(tokens), len(self.firsts))
+        )
         return [[token - first for token, first in zip(step, self.firsts, strict=True)] for step in steps]
 
 

@@ -16,7 +16,9 @@ _WORTH_SHARING = 16
 _FIXED = "format"
 
 
-def answer_loss(prompts: Prompts, tasks: list[Task], values: dict[str, Any], corruption: float = 0) -> dict[str, Tensor]:
+def answer_loss(
+    prompts: Prompts, tasks: list[Task], values: dict[str, Any], corruption: float = 0
+) -> dict[str, Tensor]:
     """Mean cross-entropy over all answer tokens as `loss`, and the mean of each field that occurs.
 
     Row `i` is an example of `tasks[i]`. A field without a value is left out. The fixed text after a
@@ -51,14 +53,21 @@ def answer_loss(prompts: Prompts, tasks: list[Task], values: dict[str, Any], cor
     shared = min(len(list(same)), min(shortest) - 1) if len(rows) > 1 else 0
     if shared >= _WORTH_SHARING:
         parts = embeddings[:1, :shared], mask[:1, :shared], embeddings[:, shared:], mask[:, shared:]
-        hidden, ids, owners = prompts.model.after(*parts, ids.new_zeros(len(ids))), ids[:, shared:], owners[:, shared:]
+        hidden, ids, owners = (
+            prompts.model.after(*parts, ids.new_zeros(len(ids))),
+            ids[:, shared:],
+            owners[:, shared:],
+        )
     else:
         hidden = prompts.model(embeddings, mask)
 
     scored = owners[:, 1:] != PADDING
     losses = cross_entropy(prompts.model.logits(hidden[:, :-1][scored]), ids[:, 1:][scored], reduction="none")
     owner = owners[:, 1:][scored]
-    sums, counts = losses.new_zeros(len(names)).index_add(0, owner, losses.detach()), owner.bincount().tolist()
+    sums, counts = (
+        losses.new_zeros(len(names)).index_add(0, owner, losses.detach()),
+        owner.bincount().tolist(),
+    )
     fields = {name: total / count for name, total, count in zip(names, sums, counts, strict=False) if count}
     return {"loss": losses.sum() / max(len(losses), 1), **fields}
 

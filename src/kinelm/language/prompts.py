@@ -33,7 +33,9 @@ class Prompts:
             for row in mask.tolist():
                 self.ids[name].append([first + index for index, real in enumerate(row) if real])
                 first += len(row)
-        tables = [embeddings.flatten(0, 1).to(language_model.added.dtype) for embeddings, _ in encoded.values()]
+        tables = [
+            embeddings.flatten(0, 1).to(language_model.added.dtype) for embeddings, _ in encoded.values()
+        ]
         self.table = torch.cat(tables) if tables else None
 
     def has(self, name: str | None, row: int) -> bool:
@@ -70,9 +72,13 @@ class Prompts:
         tokens = self.model.embed(ids.clamp_min(0) * ~encoded)
         if self.table is None:
             return tokens
-        return torch.where(encoded[..., None], embedding((ids - self.model.size) * encoded, self.table), tokens)
+        return torch.where(
+            encoded[..., None], embedding((ids - self.model.size) * encoded, self.table), tokens
+        )
 
 
 def padded(rows: list[list[int]], device: torch.device) -> Int[Tensor, "rows length"]:
     length = max(map(len, rows))
-    return torch.tensor([row + [PADDING] * (length - len(row)) for row in rows], dtype=torch.long, device=device)
+    return torch.tensor(
+        [row + [PADDING] * (length - len(row)) for row in rows], dtype=torch.long, device=device
+    )

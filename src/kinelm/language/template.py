@@ -94,7 +94,9 @@ class Task:
         broken = position = 0
         for field in wanted:
             places = range(position, len(tokens) - len(field.lead) + 1)
-            found = next((at for at in places if tokens[at : at + len(field.lead)] == field.lead), len(tokens))
+            found = next(
+                (at for at in places if tokens[at : at + len(field.lead)] == field.lead), len(tokens)
+            )
             start, body = found + len(field.lead), []
             for step, token in enumerate(tokens[start : start + field.steps + 1]):
                 if field.complete(body) or not field.legal(step).allows(token):
@@ -117,7 +119,12 @@ class Task:
             raise self._error(f"{item!r} is neither fixed text nor one of the fields {', '.join(_KINDS)}")
         self._check_keys(item, {kind} | (_KINDS[kind] & {"options"}), {"sampled", "needs"} | _KINDS[kind])
         model, name = self._model, item[kind]
-        common = {"name": name, "lead": self.tail, "sampled": item.get("sampled", False), "needs": item.get("needs")}
+        common = {
+            "name": name,
+            "lead": self.tail,
+            "sampled": item.get("sampled", False),
+            "needs": item.get("needs"),
+        }
         if kind == "text":
             return Text(**common, steps=item.get("max_tokens", 40), end=model.end, language_model=model)
         if kind == "choice":

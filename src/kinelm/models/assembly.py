@@ -27,7 +27,7 @@ class Inheritance:
     codes: Tensor | None = None
 
     @classmethod
-    def of(cls, sources: list[str]) -> "Inheritance":
+    def of(cls, sources: list[str], fresh: list[str]) -> "Inheritance":
         found = cls()
         for source in sources:
             try:
@@ -46,17 +46,30 @@ class Inheritance:
                 speaks_motion = CODEBOOK.format(0) in model.language_model.blocks
                 found.codes = model.tokenizer.code_vectors if speaks_motion else None
             else:
-                raise KineLMError(f"init_from: {source} is a {type(model).__name__}, which is no part of this model.")
+                raise KineLMError(
+                    f"init_from: {source} is a {type(model).__name__}, which is no part of this model."
+                )
+        for name in fresh:
+            if (found.encoders if "." in name else found.arguments).pop(
+                name.removeprefix("encoders."), None
+            ) is None:
+                raise KineLMError(f"fresh: init_from has no part {name!r}.")
+        if "language_model" in fresh:
+            found.codes = None
         return found
 
     def part(self, name: str, given: Any) -> Any:
         """The part to use: the given one with any inherited weights, or else the inherited one."""
-        inherited = self.encoders.get(name.removeprefix("encoders.")) if "." in name else self.arguments.get(name)
+        inherited = (
+            self.encoders.get(name.removeprefix("encoders.")) if "." in name else self.arguments.get(name)
+        )
         if not isinstance(given, Component) or inherited is None:
             return inherited if given is None else given
         if isinstance(given, CausalLM):
             if given.text_tokenizer.get_vocab() != inherited.text_tokenizer.get_vocab():
-                raise KineLMError(f"{name} has another text tokenizer than init_from's. Leave {name} out to use that.")
+                raise KineLMError(
+                    f"{name} has another text tokenizer than init_from's. Leave {name} out to use that."
+                )
             for block, size in inherited.blocks.items():
                 given.reserve(block, size)
         weights = inherited.state_dict()

@@ -41,6 +41,7 @@ class MotionLM(Component):
         refiner: Corrects the decoded past and fits the body. `RefinerTrainer` trains it.
         scene_view: What the scene encoder is shown.
         init_from: Model folders, checkpoints or "bundled", to take parts from. Later ones win.
+        fresh: Parts not to take from there, such as "encoders.scene" or "refiner".
         candidates: Futures to sample, from which the modes are picked. Zero takes the samples as they come.
         temperature: Of sampled fields in prediction. The default is 1.
         top_k: Above zero, prediction samples among this many likeliest tokens.
@@ -57,6 +58,7 @@ class MotionLM(Component):
         refiner: Refiner | None = None,
         scene_view: SceneView | None = None,
         init_from: list[str] | None = None,
+        fresh: list[str] | None = None,
         candidates: int | None = None,
         temperature: float | None = None,
         top_k: int | None = None,
@@ -67,7 +69,7 @@ class MotionLM(Component):
         warmup_steps: int = 0,
     ) -> None:
         super().__init__()
-        earlier = Inheritance.of(init_from or [])
+        earlier = Inheritance.of(init_from or [], fresh or [])
         self.trained_on, self.source = earlier.trained_on, "unsaved"
         self.language_model: CausalLM = earlier.part("language_model", language_model)
         self.tokenizer: MotionTokenizer = earlier.part("tokenizer", tokenizer)
@@ -79,14 +81,22 @@ class MotionLM(Component):
 
         width, built = self.language_model.width, dict(earlier.encoders)
         for name, encoder in (encoders or {}).items():
-            built[name] = earlier.part(f"encoders.{name}", encoder if isinstance(encoder, Encoder) else encoder(width))
-        self.tasks = [Task(*item, self.language_model, self.tokenizer, built) for item in self.definitions.items()]
+            built[name] = earlier.part(
+                f"encoders.{name}", encoder if isinstance(encoder, Encoder) else encoder(width)
+            )
+        self.tasks = [
+            Task(*item, self.language_model, self.tokenizer, built) for item in self.definitions.items()
+        ]
         used = {slot.name for task in self.tasks for slot in task.slots}
         for name, part in built.items():
             if name in (encoders or {}) and name not in used:
-                raise KineLMError(f"encoders.{name} is in no task's prompt. Add the slot {{{name}}}, or remove it.")
+                raise KineLMError(
+                    f"encoders.{name} is in no task's prompt. Add the slot {{{name}}}, or remove it."
+                )
             if name in used and part.out_dim != width:
-                raise KineLMError(f"encoders.{name}.out_dim is {part.out_dim}, but the language model's width is {width}.")
+                raise KineLMError(
+                    f"encoders.{name}.out_dim is {part.out_dim}, but the language model's width is {width}."
+                )
         self.encoders = nn.ModuleDict({name: encoder for name, encoder in built.items() if name in used})
 
         view = earlier.part("scene_view", scene_view) or {}
@@ -134,13 +144,17 @@ class MotionLM(Component):
 
     def prompts(self, batch: Batch) -> Prompts:
         """Run the encoders whose inputs the batch has."""
-        encoded = {name: part(**batch.inputs[name]) for name, part in self.encoders.items() if name in batch.inputs}
+        encoded = {
+            name: part(**batch.inputs[name]) for name, part in self.encoders.items() if name in batch.inputs
+        }
         return Prompts(self.language_model, encoded, batch.values)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """The answers' `loss`, and each field's own. Each window is an example of one task."""
         values, prompts = dict(batch.values), self.prompts(batch)
-        for name in sorted({field.name for task in self.tasks for field in task.fields if isinstance(field, Codes)}):
+        for name in sorted(
+            {field.name for task in self.tasks for field in task.fields if isinstance(field, Codes)}
+        ):
             values[name] = self._codes(**batch.values[name])
         tasks = [self._task_for(prompts, values, row) for row in range(len(batch))]
         return answer_loss(prompts, tasks, values, self.corruption * self.training)
@@ -199,7 +213,9 @@ class MotionLM(Component):
     def _codes(self, features: Tensor, mask: Tensor) -> list[list[list[int]]]:
         """Each row's codes, up to the last step that ends on a real frame."""
         codes, stride = self.tokenizer.encode(features), self.tokenizer.downsampling
-        steps = (mask[:, stride - 1 :: stride] * torch.arange(1, codes.shape[1] + 1, device=mask.device)).amax(1)
+        steps = (
+            mask[:, stride - 1 :: stride] * torch.arange(1, codes.shape[1] + 1, device=mask.device)
+        ).amax(1)
         return [row[:count] for row, count in zip(codes.tolist(), steps.tolist(), strict=True)]
 
     def _task_for(self, prompts: Prompts, values: dict[str, Any], row: int) -> Task:

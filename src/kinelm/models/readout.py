@@ -38,7 +38,9 @@ def decode_windows(
 
     def pick(answers: Answers) -> Tensor:
         if samples == modes:
-            found.probabilities, rows = answers.log_probs.sum(1).view(-1, modes).softmax(1).sort(descending=True)
+            found.probabilities, rows = (
+                answers.log_probs.sum(1).view(-1, modes).softmax(1).sort(descending=True)
+            )
         else:
             place(answers)
             rows, found.probabilities = _cover(model, answers, found.past, modes, obstacles)  # type: ignore[arg-type]
@@ -102,14 +104,19 @@ def _cover(
     every_frame = torch.ones_like(joints[..., 0, 0], dtype=torch.bool)
     colliding = collision(joints, every_frame, obstacles or [None] * len(joints)).nan_to_num()
     with torch.autocast(joints.device.type, enabled=False):
-        rows, shares = zip(*(choose(*window, modes) for window in zip(joints, colliding, strict=True)), strict=True)
+        rows, shares = zip(
+            *(choose(*window, modes) for window in zip(joints, colliding, strict=True)), strict=True
+        )
     return torch.stack(rows), torch.stack(shares)
 
 
 def _futures(model: "MotionLM", values: dict[str, list[Any]]) -> Tensor:
     """Decoded after their pasts, so that they start smoothly. The past is decoded alone and never sees them."""
     pasts = values.get(PAST) or [None] * len(values[FUTURE])
-    joined = [future and (past or future[:1] * len(future)) + future for past, future in zip(pasts, values[FUTURE], strict=True)]
+    joined = [
+        future and (past or future[:1] * len(future)) + future
+        for past, future in zip(pasts, values[FUTURE], strict=True)
+    ]
     return _features(model, joined, 2 * PADDED_SPAN)[:, PADDED_SPAN - 1 :]
 
 

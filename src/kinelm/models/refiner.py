@@ -36,7 +36,9 @@ class Refiner(Component):
         dilations: One residual block for each.
     """
 
-    def __init__(self, width: int = 192, dilations: tuple[int, ...] = (1, 2, 4, 8, 1), dropout: float = 0.1) -> None:
+    def __init__(
+        self, width: int = 192, dilations: tuple[int, ...] = (1, 2, 4, 8, 1), dropout: float = 0.1
+    ) -> None:
         super().__init__()
         inputs, outputs = three_point.EGOCENTRIC_SIZE + 3 * skeleton.JOINTS, 6 * skeleton.JOINTS
         self.first = nn.Linear(inputs, width)

@@ -21,7 +21,9 @@ def _convolution(inputs: int, outputs: int, dilation: int = 1) -> nn.Module:
 
 class _Residual(nn.Sequential):
     def __init__(self, width: int, dilation: int) -> None:
-        super().__init__(nn.ReLU(), _convolution(width, width, dilation), nn.ReLU(), nn.Conv1d(width, width, 1))
+        super().__init__(
+            nn.ReLU(), _convolution(width, width, dilation), nn.ReLU(), nn.Conv1d(width, width, 1)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)
@@ -61,7 +63,9 @@ class PQVAE(MotionTokenizer):
     ) -> None:
         super().__init__()
         if latent_dim % codebooks:
-            raise KineLMError(f"PQVAE: latent_dim ({latent_dim}) must be a multiple of codebooks ({codebooks}).")
+            raise KineLMError(
+                f"PQVAE: latent_dim ({latent_dim}) must be a multiple of codebooks ({codebooks})."
+            )
         self.commitment, self.learning_rate, self.warmup_steps = commitment, learning_rate, warmup_steps
         self.encoder = nn.Sequential(_convolution(pose.SIZE, width), nn.ReLU())
         self.decoder = nn.Sequential(_convolution(latent_dim, width), nn.ReLU())

@@ -56,7 +56,9 @@ class ProductQuantizer(nn.Module):
 
     def _update(self, parts: Tensor, codes: Tensor) -> None:
         counts = summed(torch.zeros_like(self.usage).scatter_add_(1, codes, torch.ones_like(parts[..., 0])))
-        sums = summed(torch.zeros_like(self.vectors).scatter_add_(1, codes[..., None].expand_as(parts), parts))
+        sums = summed(
+            torch.zeros_like(self.vectors).scatter_add_(1, codes[..., None].expand_as(parts), parts)
+        )
         usage = self.usage.lerp(counts, 1 - self.decay)
         vectors = (self.vectors * self.usage[..., None]).lerp(sums, 1 - self.decay) / usage[..., None]
         even = usage.mean(1, keepdim=True)

@@ -47,7 +47,12 @@ class Evaluation(Callback):
         self.values: dict[str, float] = {}
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if self.enabled and stage != "predict" and self.report is None and hasattr(_product(pl_module), "outputs"):
+        if (
+            self.enabled
+            and stage != "predict"
+            and self.report is None
+            and hasattr(_product(pl_module), "outputs")
+        ):
             self.report = metrics.Report(self.evaluator, self.sentence_model, self.protocols)  # type: ignore[assignment]
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -55,7 +60,13 @@ class Evaluation(Callback):
             self.report.to(pl_module.device).reset()
 
     def on_validation_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Batch,
+        batch_idx: int,
+        dataloader_idx: int = 0,
     ) -> None:
         if self.report is None or trainer.sanity_checking or batch.repeated:
             return
@@ -64,12 +75,16 @@ class Evaluation(Callback):
         self.report.update(found, batch.truth)
         if batch_idx == 0 and trainer.is_global_zero and found.past_joints is not None:
             name = f"step-{trainer.global_step}" if trainer.state.fn == "fit" else _split(trainer)
-            metrics.plot_windows(found, batch.truth, Path(trainer.default_root_dir, "pictures", f"{name}.png"))
+            metrics.plot_windows(
+                found, batch.truth, Path(trainer.default_root_dir, "pictures", f"{name}.png")
+            )
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.report is not None and not trainer.sanity_checking:
             self.values = self.report.compute()
-            pl_module.log_dict({f"{_split(trainer)}/{key}": float(value) for key, value in self.values.items()})
+            pl_module.log_dict(
+                {f"{_split(trainer)}/{key}": float(value) for key, value in self.values.items()}
+            )
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.sanity_checking:
@@ -77,7 +92,11 @@ class Evaluation(Callback):
         split, logged = _split(trainer), trainer.callback_metrics
         if not trainer.is_global_zero:
             return
-        own = {key.removeprefix(f"{split}/"): float(value) for key, value in logged.items() if key.startswith(f"{split}/")}
+        own = {
+            key.removeprefix(f"{split}/"): float(value)
+            for key, value in logged.items()
+            if key.startswith(f"{split}/")
+        }
         own = {key: value for key, value in own.items() if key not in self.values}
         data = getattr(trainer, "datamodule", None)
         result = {
@@ -102,13 +121,29 @@ class Evaluation(Callback):
     on_test_end = on_validation_end
 
     def on_predict_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Batch,
+        batch_idx: int,
+        dataloader_idx: int = 0,
     ) -> None:
         """Write `predictions/<window id>.npz`: each output of the window, in the window's frame."""
         assert batch.truth is not None
-        named = vars(outputs) if isinstance(outputs, Outputs) else outputs if isinstance(outputs, dict) else {"output": outputs}
+        named = (
+            vars(outputs)
+            if isinstance(outputs, Outputs)
+            else outputs
+            if isinstance(outputs, dict)
+            else {"output": outputs}
+        )
         for row, number in enumerate([] if batch.repeated else batch.truth.ids.tolist()):
-            arrays = {key: _array(value[row]) for key, value in named.items() if value is not None and value[row] is not None}
+            arrays = {
+                key: _array(value[row])
+                for key, value in named.items()
+                if value is not None and value[row] is not None
+            }
             with staged(Path(trainer.default_root_dir, "predictions", f"{number:06d}.npz")) as scratch:
                 np.savez(scratch, allow_pickle=False, **arrays)
 
@@ -132,4 +167,6 @@ def _split(trainer: Trainer) -> str:
 def _array(value: Any) -> np.ndarray:
     if isinstance(value, torch.Tensor):
         return (value.float() if value.is_floating_point() else value).cpu().numpy()
-    return np.array(json.dumps(asdict(value)) if is_dataclass(value) and not isinstance(value, type) else value)
+    return np.array(
+        json.dumps(asdict(value)) if is_dataclass(value) and not isinstance(value, type) else value
+    )

@@ -70,7 +70,9 @@ class GRPO(Component):
         if not names or len(set(names)) < len(names):
             raise KineLMError(f"GRPO needs at least one reward, and each only once. `rewards` has {names}.")
         if group < 2 or updates < 1 or temperature <= 0:
-            raise KineLMError("GRPO needs a group of at least 2, at least 1 update, and a temperature above 0.")
+            raise KineLMError(
+                "GRPO needs a group of at least 2, at least 1 update, and a temperature above 0."
+            )
         self.policy, self.reference = policy, copy.deepcopy(policy).requires_grad_(False)
         self.rewards, self.clip, self.kl, self.updates = rewards, clip, kl, updates
         self.sampling = Sampling(group, temperature, everything=True, constrained=constrained)
@@ -106,10 +108,17 @@ class GRPO(Component):
             with torch.autocast(broken.device.type, enabled=False):
                 scores = _checked(reward, rollouts).view_as(total)
             total += reward.weight * scores
-            logs |= {f"reward/{reward.name}/mean": scores.mean(), f"reward/{reward.name}/spread": scores.std(1).mean()}
+            logs |= {
+                f"reward/{reward.name}/mean": scores.mean(),
+                f"reward/{reward.name}/spread": scores.std(1).mean(),
+            }
         logs |= {"reward/total": total.mean(), "reward/tied_groups": (total.std(1) < _TIED).float().mean()}
         logs["reward/malformed"] = (broken > 0).float().mean()
-        return answers, total, logs | {"time/rollout": sampled - began, "time/reward": self._clock() - sampled}
+        return (
+            answers,
+            total,
+            logs | {"time/rollout": sampled - began, "time/reward": self._clock() - sampled},
+        )
 
     @torch.no_grad()
     def experience(self, batch: Batch) -> tuple[Experience, dict[str, Any]]:
@@ -127,7 +136,9 @@ class GRPO(Component):
         """The clipped objective as `loss`, averaged over each rollout's generated tokens, then over rollouts."""
         answers, advantages = experience.answers, experience.advantages[:, None]
         with self.policy.language_model.recomputing():
-            log_probs = score(self.policy.prompts(experience.batch), self.policy.tasks[0], answers, self.sampling)
+            log_probs = score(
+                self.policy.prompts(experience.batch), self.policy.tasks[0], answers, self.sampling
+            )
         chosen = generated(answers)
         share = chosen / chosen.sum(1, keepdim=True).clamp_min(1) / len(chosen)
         ratio, gap = (log_probs - answers.log_probs).exp(), experience.reference_log_probs - log_probs
@@ -139,7 +150,11 @@ class GRPO(Component):
         for name, term in terms.items():
             if not term.isfinite():
                 raise KineLMError(f"GRPO's {name} term is {float(term)}. Lower learning_rate.")
-        return {"loss": self.kl * terms["kl"] - terms["gain"], "kl": terms["kl"], "clipped": ((ratio != clipped) * share).sum()}
+        return {
+            "loss": self.kl * terms["kl"] - terms["gain"],
+            "kl": terms["kl"],
+            "clipped": ((ratio != clipped) * share).sum(),
+        }
 
     def setup(self, stage: str) -> None:
         for reward in self.rewards:
@@ -173,7 +188,9 @@ class GRPO(Component):
     def _held_out(self, batch: Batch, stage: str) -> None:
         assert batch.truth is not None
         logs = self.roll_out(batch, batch.truth.ids.tolist())[2]
-        self.report(stage, {key: value for key, value in logs.items() if key.startswith("reward/")}, len(batch))
+        self.report(
+            stage, {key: value for key, value in logs.items() if key.startswith("reward/")}, len(batch)
+        )
 
     def _clock(self) -> float:
         if self.device.type == "cuda":
@@ -188,7 +205,11 @@ def _checked(reward: Reward, rollouts: Rollouts) -> Tensor:
         error.add_note(f"Raised by the reward {reward.name}.")
         raise
     if scores.shape != (len(rollouts),):
-        raise KineLMError(f"The reward {reward.name} gave shape {tuple(scores.shape)} for {len(rollouts)} rollouts.")
+        raise KineLMError(
+            f"The reward {reward.name} gave shape {tuple(scores.shape)} for {len(rollouts)} rollouts."
+        )
     if not scores.isfinite().all():
-        raise KineLMError(f"The reward {reward.name} gave a score that is not finite. Fix it, or leave it out.")
+        raise KineLMError(
+            f"The reward {reward.name} gave a score that is not finite. Fix it, or leave it out."
+        )
     return scores

@@ -50,7 +50,9 @@ class _CLI(LightningCLI):
         if config.ckpt_path is None and (folder / LAST).exists():
             if self.subcommand == "fit":
                 names = (folder / f"version_{number}" for number in itertools.count(1))
-                config.trainer.default_root_dir = str(next(name for name in names if not (name / LAST).exists()))
+                config.trainer.default_root_dir = str(
+                    next(name for name in names if not (name / LAST).exists())
+                )
                 rank_zero_info(
                     f"{folder} holds a run, so this one goes to {config.trainer.default_root_dir}. "
                     f"To resume that one instead, add --ckpt_path {folder / LAST}."
@@ -68,13 +70,23 @@ class _CLI(LightningCLI):
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         config, built = self.config[str(self.subcommand)], self.config_init[str(self.subcommand)]
         dumped = yaml.safe_load(self._parser(self.subcommand).dump(config, skip_none=False))
-        configuration = {key: value for key, value in dumped.items() if key not in self._subcommand_method_arguments[str(self.subcommand)]}
+        configuration = {
+            key: value
+            for key, value in dumped.items()
+            if key not in self._subcommand_method_arguments[str(self.subcommand)]
+        }
         built.evaluation.configuration = configuration
         given = built.trainer.callbacks or []
-        callbacks = [*(given if isinstance(given, list) else [given]), _SaveConfig(configuration), built.evaluation]
+        callbacks = [
+            *(given if isinstance(given, list) else [given]),
+            _SaveConfig(configuration),
+            built.evaluation,
+        ]
         if built.trainer.enable_checkpointing is not False:
             callbacks.append(built.checkpoint)
-        if built.trainer.enable_progress_bar is not False and not any(isinstance(c, ProgressBar) for c in callbacks):
+        if built.trainer.enable_progress_bar is not False and not any(
+            isinstance(c, ProgressBar) for c in callbacks
+        ):
             callbacks.append(TQDMProgressBar(refresh_rate=5))
         settings = dict(built.trainer) | {"callbacks": callbacks}
         if settings["logger"] in (None, True):
@@ -94,7 +106,14 @@ class _CLI(LightningCLI):
 
 def launch(arguments: list[str]) -> None:
     """Run a subcommand, given as on the command line."""
-    for noise in ("LightningCLI's args parameter", ".*does not have many workers", ".*is not resumable", r"Found \d+ module.* in eval mode", ".*sync_dist=True", ".*LeafSpec"):
+    for noise in (
+        "LightningCLI's args parameter",
+        ".*does not have many workers",
+        ".*is not resumable",
+        r"Found \d+ module.* in eval mode",
+        ".*sync_dist=True",
+        ".*LeafSpec",
+    ):
         warnings.filterwarnings("ignore", noise)
     _CLI(
         Component,
@@ -104,7 +123,11 @@ def launch(arguments: list[str]) -> None:
         save_config_callback=None,
         load_from_checkpoint_support=False,
         seed_everything_default=0,
-        trainer_defaults={"default_root_dir": "runs/fit", "num_sanity_val_steps": 0, "enable_model_summary": False},
+        trainer_defaults={
+            "default_root_dir": "runs/fit",
+            "num_sanity_val_steps": 0,
+            "enable_model_summary": False,
+        },
         parser_kwargs={"prog": "kinelm"},
         args=arguments,
     )

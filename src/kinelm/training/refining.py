@@ -38,7 +38,9 @@ class RefinerTrainer(Component):
     ) -> None:
         super().__init__()
         if model.refiner is None or readout.PAST not in model.tasks[0].names:
-            raise KineLMError("RefinerTrainer needs a model with a `refiner`, whose first task has past_motion.")
+            raise KineLMError(
+                "RefinerTrainer needs a model with a `refiner`, whose first task has past_motion."
+            )
         self.model, self.drafted = model.requires_grad_(False), drafted
         model.refiner.requires_grad_(True)
         self.learning_rate, self.weight_decay, self.warmup_steps = learning_rate, weight_decay, warmup_steps
@@ -56,7 +58,9 @@ class RefinerTrainer(Component):
         """The `loss`, and the error in mm over the joints that every rig has, with the head aligned."""
         assert batch.truth is not None and batch.offsets is not None and self.model.refiner is not None
         tracking, truth = batch.inputs["tracking"], batch.truth
-        world, offsets = self.model.refiner(tracking["features"], tracking["mask"], self._drafts(batch, drafted))
+        world, offsets = self.model.refiner(
+            tracking["features"], tracking["mask"], self._drafts(batch, drafted)
+        )
         world = world[:, -SPAN:]
         miss = kinematics.positions(world, offsets[:, None]) - truth.past_joints
         miss = miss - miss[:, :, HEAD, None]
@@ -86,14 +90,27 @@ class RefinerTrainer(Component):
 
     @torch.no_grad()
     def _drafts(self, batch: Batch, share: float) -> Tensor:
-        drafts = batch.inputs["tracking"]["features"].new_zeros(*batch.inputs["tracking"]["mask"].shape, 23, 3)
+        drafts = batch.inputs["tracking"]["features"].new_zeros(
+            *batch.inputs["tracking"]["mask"].shape, 23, 3
+        )
         if count := round(share * len(batch)):
-            some = Batch({name: {key: value[:count] for key, value in given.items()} for name, given in batch.inputs.items()})
+            some = Batch(
+                {
+                    name: {key: value[:count] for key, value in given.items()}
+                    for name, given in batch.inputs.items()
+                }
+            )
             task = self.model.tasks[0]
-            spatial = {name: values[:count] for name, values in batch.values.items() if name in SPATIAL_FIELDS}
+            spatial = {
+                name: values[:count] for name, values in batch.values.items() if name in SPATIAL_FIELDS
+            }
             skip = task.names - {readout.PAST, *spatial}
-            codes = decode(self.model.prompts(some), task, range(count), Sampling(), spatial, skip).values[readout.PAST]
-            drafts[:count] = readout.past_of(self.model, codes, some.inputs["tracking"], refine=False).joints()
+            codes = decode(self.model.prompts(some), task, range(count), Sampling(), spatial, skip).values[
+                readout.PAST
+            ]
+            drafts[:count] = readout.past_of(
+                self.model, codes, some.inputs["tracking"], refine=False
+            ).joints()
         return drafts
 
 

@@ -29,7 +29,9 @@ class LastCheckpoint(Checkpoint):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._saved_at = trainer.global_step
 
-    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *args: Any) -> None:
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *args: Any
+    ) -> None:
         due = trainer.global_step - self._saved_at >= self.every and not trainer.fit_loop._should_accumulate()
         if due and getattr(pl_module, "can_resume_here", True):
             self._save(trainer, pl_module)
@@ -41,7 +43,9 @@ class LastCheckpoint(Checkpoint):
         if trainer.fast_dev_run:
             return
         if not all(parameter.isfinite().all() for parameter in pl_module.parameters()):
-            raise KineLMError(f"Weights are no longer finite at step {trainer.global_step}. Lower learning_rate.")
+            raise KineLMError(
+                f"Weights are no longer finite at step {trainer.global_step}. Lower learning_rate."
+            )
         partial = Path(trainer.default_root_dir, f".{LAST}.partial")
         trainer.save_checkpoint(partial)
         if trainer.is_global_zero:

@@ -1,0 +1,47 @@
+# Stage II: spatial reasoning, past and future motion, and a sentence about each, in one answer.
+model:
+  class_path: kinelm.models.MotionLM
+  init_args:
+    init_from: [runs/small/tokenizer/last.ckpt, runs/small/stage1/last.ckpt]
+    encoders:
+      tracking:
+        class_path: kinelm.encoders.ThreePointMLP
+        init_args: {hidden_dim: 256, stride: 2}
+    tasks:
+      motion:
+        prompt: "<scene>{scene}<tracking>{tracking}"
+        answer:
+          - "<spatial>"
+          - {choice: front_state, options: [clear, blocked], needs: scene}
+          - {choice: front_clearance, options: [low, mid, high], needs: scene}
+          - {choice: left_state, options: [clear, blocked], needs: scene}
+          - {choice: left_clearance, options: [low, mid, high], needs: scene}
+          - {choice: right_state, options: [clear, blocked], needs: scene}
+          - {choice: right_clearance, options: [low, mid, high], needs: scene}
+          - {choice: best_direction, options: [front, left, right, back], needs: scene}
+          - "<past>"
+          - {motion: past_motion}
+          - "<future>"
+          - {motion: future_motion, sampled: true}
+          - "<narration>"
+          - {text: past_text, max_tokens: 32}
+          - "<description>"
+          - {text: future_text, max_tokens: 32}
+          - "<end>"
+    candidates: 24
+    corruption: 0.15
+    learning_rate: 2.5e-3
+    weight_decay: 0.1
+    warmup_steps: 100
+data:
+  class_path: kinelm.data.WindowData
+  init_args:
+    corpus: runs/small/corpus
+    batch_size: 16
+    augmentation: {drop_inputs: 0.5}
+trainer:
+  default_root_dir: runs/small/stage2
+  max_steps: 5000
+  gradient_clip_val: 1.0
+  val_check_interval: 0.25
+  limit_val_batches: 4

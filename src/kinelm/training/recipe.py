@@ -1,0 +1,207 @@
+"""Runs a recipe: data, each stage in order, the saved model and a report. It carries on after a kill."""
+
+import hashlib
+import itertools
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from kinelm import registry, saving
+from kinelm.data.corpus import Corpus, summarise
+from kinelm.errors import KineLMError
+from kinelm.files import staged
+from kinelm.metrics import format_tables
+from kinelm.training.launch import launch
+from kinelm.training.recipe_data import DataPlan
+from kinelm.training.runs import LAST
+
+_PACKAGE = Path(__file__).parents[1]
+#: In a wheel the configurations lie in the package, and in a checkout at its top.
+CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").exists() else _PACKAGE.parents[1] / "configs"
+_STATE = "state.json"
+
+
+def run_recipe(
+    name: str,
+    out: Path,
+    data: Path | None = None,
+    devices: int = 1,
+    precision: str | None = None,
+    rewards: Sequence[str] = (),
+    settings: Sequence[str] = (),
+    until: str | None = None,
+) -> None:
+    """Train a model into `out/model`. A finished stage is run again only if it, or one before it, was changed.
+
+    Args:
+        name: A recipe that ships with KineLM, or a folder laid out like one.
+        rewards: `NAME` or `NAME=WEIGHT`, added to each stage that has rewards.
+        settings: `STAGE.KEY=VALUE` overrides. STAGE may be `all` for every training stage, or `data`.
+        until: Stop after this stage.
+    """
+    folder, out = _find(name), out.resolve()
+    recipe = yaml.safe_load((folder / "recipe.yaml").read_bytes())
+    stages = recipe["stages"]
+    if devices < 1 or until not in (None, "data", *stages):
+        raise KineLMError(f"--devices must be at least 1, and --until one of data, {', '.join(stages)}.")
+    configs = {stage: _config(folder / f"{stage}.yaml", out) for stage in (*stages, "report")}
+    _add_rewards(configs, rewards)
+    overrides = _overrides(settings, stages)
+    plan = recipe["data"] | {key: yaml.safe_load(value) for key, value in overrides["data"]}
+    if unknown := plan.keys() - {field.name for field in fields(DataPlan)}:
+        raise KineLMError(f"A recipe's data section has no setting {min(unknown)!r}.")
+    _prepare(DataPlan(**plan), data, out / "corpus", name)
+    if until == "data":
+        return
+
+    machine = [f"--trainer.devices={devices}", *[f"--trainer.precision={precision}"] * bool(precision)]
+    history = summarise(Corpus(out / "corpus").clips())["fingerprint"]
+    for stage in stages:
+        changes = [f"--{key}={value}" for key, value in overrides[stage]]
+        history = _digest(
+            history, json.dumps(configs[stage]).replace(json.dumps(str(out))[1:-1], ""), changes
+        )
+        if _begin(out / stage, history):
+            print(f"{stage}: training in {out / stage}", flush=True)
+            resume = [f"--ckpt_path={out / stage / LAST}"] * (out / stage / LAST).exists()
+            _launch("fit", out / stage, configs[stage], [*machine, *changes, *resume], devices)
+            _finish(out / stage, history)
+        else:
+            print(f"{stage}: already done")
+        if stage == until:
+            return
+
+    saving.save(saving.load(out / stages[-1] / LAST), out / "model")
+    if Corpus(out / "corpus").clips("val"):
+        changes = [f"--{key}={value}" for key, value in overrides["report"]]
+        _launch("validate", out / "report", configs["report"], [*machine, *changes], devices)
+        report = format_tables(json.loads((out / "report" / "val.json").read_bytes())["metrics"])
+    else:
+        report = "The corpus has no clips in the val split, so nothing was scored."
+    _write(out / "report.txt", report + "\n")
+    print(f"The model is in {out / 'model'}, and its report in {out / 'report.txt'}.")
+
+
+def _find(name: str) -> Path:
+    for folder in (CONFIGS / name, Path(name)):
+        if (folder / "recipe.yaml").exists():
+            return folder.resolve()
+    known = ", ".join(sorted(path.parent.name for path in CONFIGS.glob("*/recipe.yaml")))
+    raise KineLMError(f"No recipe {name!r}. Give one of {known}, or a folder with a recipe.yaml.")
+
+
+def _config(path: Path, out: Path) -> dict[str, Any]:
+    """A stage's configuration, with its `runs/<recipe>/` paths moved to `out`."""
+
+    def moved(node: Any) -> Any:
+        if isinstance(node, dict):
+            return {key: moved(value) for key, value in node.items()}
+        if isinstance(node, list):
+            return [moved(value) for value in node]
+        if isinstance(node, str) and node.startswith("runs/") and node.count("/") > 1:
+            return str(out / node.split("/", 2)[2])
+        return node
+
+    return moved(yaml.safe_load(path.read_bytes()))
+
+
+def _add_rewards(configs: dict[str, Any], rewards: Sequence[str]) -> None:
+    lists = [
+        found for config in configs.values() if (found := config["model"].get("init_args", {}).get("rewards"))
+    ]
+    if rewards and not lists:
+        raise KineLMError("--reward has no effect here: this recipe has no stage with rewards.")
+    for reward in rewards:
+        name, _, weight = reward.partition("=")
+        registry.resolve("rewards", name)
+        try:
+            arguments = {"weight": float(weight)} if weight else {}
+        except ValueError:
+            raise KineLMError(f"--reward {reward}: the weight must be a number, as in {name}=0.5.") from None
+        for entries in lists:
+            new = {"class_path": f"kinelm.rewards.{name}"}
+            entry = next((entry for entry in entries if entry["class_path"] == new["class_path"]), None)
+            if entry is None:
+                entries.append(entry := new)
+            entry["init_args"] = entry.get("init_args", {}) | arguments
+
+
+def _overrides(settings: Sequence[str], stages: list[str]) -> dict[str, list[tuple[str, str]]]:
+    found: dict[str, list[tuple[str, str]]] = {stage: [] for stage in ("data", *stages, "report")}
+    for setting in settings:
+        path, equals, value = setting.partition("=")
+        stage, _, key = path.partition(".")
+        if not (equals and key and stage in ("all", *found)):
+            raise KineLMError(
+                f"--set {setting}: write STAGE.KEY=VALUE, with STAGE one of all, {', '.join(found)}."
+            )
+        for target in stages if stage == "all" else [stage]:
+            found[target].append((key, value))
+    return found
+
+
+def _prepare(plan: DataPlan, source: Path | None, corpus: Path, recipe: str) -> None:
+    if source is None and _state(corpus).get("done"):
+        return
+    if source is None and not plan.generate:
+        raise KineLMError(
+            f"The {recipe} recipe needs --data: a folder of BVH files, raw Nymeria, or a corpus."
+        )
+    if source is not None and not source.exists():
+        raise KineLMError(f"--data {source} does not exist.")
+    history = _digest(source and str(source.resolve()), vars(plan))
+    # The user's own corpus may lie exactly where the recipe's would, and must stay there.
+    in_place = source is not None and source.resolve() == corpus
+    if in_place or _begin(corpus, history):
+        plan.prepare(source, corpus)
+        _finish(corpus, history)
+
+
+def _begin(folder: Path, history: str) -> bool:
+    """Whether a step has work left. What other settings left in its folder is moved aside, not lost."""
+    state = _state(folder)
+    if state.get("history") != history:
+        if folder.exists() and any(folder.iterdir()):
+            names = (folder.with_name(f"{folder.name}.previous-{number}") for number in itertools.count(1))
+            kept = folder.rename(next(name for name in names if not name.exists()))
+            print(f"{folder.name}: its settings or inputs have changed. The earlier result is now in {kept}")
+        _write(folder / _STATE, json.dumps(state := {"history": history, "done": False}))
+    return not state["done"]
+
+
+def _finish(folder: Path, history: str) -> None:
+    _write(folder / _STATE, json.dumps({"history": history, "done": True}))
+
+
+def _state(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / _STATE).read_bytes()) if (folder / _STATE).exists() else {}
+
+
+def _launch(
+    subcommand: str, folder: Path, config: dict[str, Any], arguments: list[str], devices: int
+) -> None:
+    # Each process reads this file as it starts, so it is not the config.yaml that the first one writes.
+    path = folder / ("recipe-stage.yaml" if subcommand == "fit" else "config.yaml")
+    _write(path, yaml.safe_dump(config, sort_keys=False))
+    command = [subcommand, f"--config={path}", *arguments]
+    if devices == 1:
+        launch(command)
+    elif subprocess.run([sys.executable, "-m", "kinelm", *command], check=False).returncode:
+        raise KineLMError(
+            f"{folder.name} stopped. Run the same command again to carry on from its last checkpoint."
+        )
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def _write(path: Path, text: str) -> None:
+    with staged(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")

@@ -1,0 +1,60 @@
+"""Makes a recipe's corpus from whatever `--data` names."""
+
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kinelm.data.corpus import Corpus
+from kinelm.errors import KineLMError
+
+
+@dataclass
+class DataPlan:
+    """The `data` section of a recipe.
+
+    Attributes:
+        generate: Clips to generate when no data is given. Zero makes data required.
+        sets: Sub-folders of the data to import, with their weights. If it has any of these, it is read
+            for them alone, so that a test-only set beside them is never trained on.
+        rooms: Rooms to generate around each clip that has no scan.
+        image_model: Gives video and lifted features, from recorded frames or else from rendered ones.
+        filmed_clips: The most clips per split to render. None is all.
+        question_model: A vision-language model that writes questions about recorded frames.
+    """
+
+    generate: int = 0
+    sets: dict[str, float] = field(default_factory=dict)
+    rooms: int = 0
+    image_model: str | None = None
+    filmed_clips: dict[str, int] | None = None
+    question_model: str | None = None
+
+    def prepare(self, source: Path | None, out: Path) -> None:
+        """Build the corpus at `out`. The source is only read."""
+        if source is None:
+            from kinelm.data.generated import generate_corpus
+
+            generate_corpus(out, self.generate)
+        elif (source / "corpus.json").exists():
+            if source.resolve() != out.resolve():
+                shutil.copytree(Corpus(source).folder, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        elif any(source.glob("body/xdata.npz")) or any(source.glob("*/body/xdata.npz")):
+            from kinelm.data.importers.nymeria import prepare_nymeria
+
+            print(prepare_nymeria(source, out, features=self.image_model, questions=self.question_model))
+        else:
+            from kinelm.data.importers.bvh import prepare_bvh
+
+            found = {source / name: weight for name, weight in self.sets.items() if (source / name).is_dir()}
+            for folder, weight in (found or {source: 1.0}).items():
+                print(prepare_bvh(folder, out, weight=weight))
+        if not Corpus(out).clips("train"):
+            raise KineLMError(f"{source} has no clips in the train split.")
+        if self.rooms:
+            from kinelm.data.rooms import furnish_corpus
+
+            furnish_corpus(out, self.rooms)
+        if self.rooms and self.image_model:
+            from kinelm.data.rooms.filming import film_corpus
+
+            film_corpus(out, self.image_model, max_clips=self.filmed_clips)
