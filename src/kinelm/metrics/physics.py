@@ -32,7 +32,7 @@ class Plausibility(WindowMetric):
             MM * physics.floor_penetration(joints, mask),
             physics.jitter(joints, mask),
         )
-        columns = {}
+        columns: Columns = {}
         for name, values in zip(_NAMES, measures, strict=True):
             columns |= {name: values[:, 1:].mean(1), f"{name}_truth": values[:, 0]}
         return columns

@@ -53,8 +53,9 @@ def _draw(above: Any, side: Any, segment: Segment, row: int, part: str) -> None:
         above.plot(*mode[:, HEAD, :2].T, color=_PREDICTED[part], alpha=0.4 if index else 1)
 
     # Poses are seen from the wearer's right and set side by side at their heads.
-    frames = np.linspace(0, len(true) - 1, min(_POSES, len(true))).astype(int)
-    for joints, color in [(true, _TRUE), *((mode[mask], _PREDICTED[part]) for mode in modes[:1])]:
+    shown = [(true, _TRUE), *((mode[mask] if mask.any() else mode, _PREDICTED[part]) for mode in modes[:1])]
+    for joints, color in shown:
+        frames = np.linspace(0, len(joints) - 1, min(_POSES, len(joints))).astype(int)
         poses = joints[frames][..., [0, 2]]
         poses[..., 0] += _SPACING * np.arange(len(frames))[:, None] - poses[:, HEAD, :1]
         side.add_collection(LineCollection(poses[:, _BONES].reshape(-1, 2, 2), colors=color, linewidths=1.2))
