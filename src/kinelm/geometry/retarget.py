@@ -70,6 +70,9 @@ def hinge_axes(source: Landmarks, first: int, trunk: np.ndarray) -> np.ndarray:
     if (riding := source.riding.get(first)) is None:
         return unit(normal + 0.15 * relaxed)
     steady = riding @ unit(local_mean(riding, normal + 0.03 * relaxed))
+    if first in LEGS:
+        # No thigh turns this far. Solvers do it for a frame or two, when a straight knee bends backwards.
+        steady = np.where(dot(steady, relaxed) < -0.5, -steady, steady)
     return unit(steady + 4 * normal * dot(normal, steady))
 
 

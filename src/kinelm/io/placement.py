@@ -61,10 +61,12 @@ def find_axes(points: Points, name: str, up: str | None, rest_up: np.ndarray | N
     body = unit(points[skeleton.HEAD] - (points[17] + points[21]) / 2)
     scores = {}
     for letter, axes in UP_AXES.items():
-        lowest = np.min([point @ axes[2] for point in points.values()], 0)
-        upright, grounded = (body @ axes[2]).mean(), ((lowest > -0.06) & (lowest < 0.15)).mean()
+        heights = np.array([point @ axes[2] for point in points.values()])
+        grounded = np.exp(-(((heights.min(0) - 0.03) / 0.08) ** 2))
+        lying = (heights.min(0) > -0.03) & (heights.max(0) < 0.7)
+        evidence = (body @ axes[2] + grounded * (0.6 + 0.5 * lying)).mean()
         rested = rest_up is not None and rest_up @ axes[2] > 0.9
-        scores[letter] = upright + 0.6 * grounded + 0.6 * rested + {"y": 0.6, "z": 0.3}.get(letter, 0)
+        scores[letter] = evidence + 0.4 * rested + {"y": 0.6, "z": 0.3}.get(letter, 0)
     best, second = sorted(scores, key=lambda letter: -scores[letter])[:2]
     if scores[best] - scores[second] < 0.3:
         warnings.warn(

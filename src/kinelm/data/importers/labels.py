@@ -22,6 +22,7 @@ _COLUMNS = {
     "index.csv": (["trial"], ["subject", "split", "description", "wrist_rotations"]),
     "captions.csv": (["trial", "caption"], ["start_s", "end_s"]),
 }
+_SPAN = (("start_s", 0.0), ("end_s", math.inf))
 Rows = list[tuple[str, dict[str, str]]]
 
 
@@ -29,8 +30,7 @@ class Labels:
     """The tables of a data set. Either may be missing. Trials match without regard to case or file suffix."""
 
     def __init__(self, source: Path, suffixes: tuple[str, ...], name: str, weight: float) -> None:
-        if not 0 < weight < math.inf:
-            raise KineLMError(f"--weight must be a number above zero, not {weight}.")
+        check_weight(weight)
         self._suffixes, self._name, self._weight = suffixes, name, weight
         self._index: dict[str, dict[str, str]] = {}
         self._captions: dict[str, list[Caption]] = defaultdict(list)
@@ -79,7 +79,7 @@ class Labels:
             ("Captions that start after the end of their trial are left out", self._late),
         ):
             if trials:
-                notes.append(f"{problem} ({len(trials)}): {_some(trials)}.")
+                notes.append(f"{problem} ({len(trials)}): {some(trials)}.")
         return notes
 
     def _key(self, trial: str) -> str:
@@ -87,7 +87,13 @@ class Labels:
         return path.stem if path.suffix in self._suffixes else path.name
 
 
-def _some(names: Iterable[str]) -> str:
+def check_weight(weight: float) -> None:
+    if not 0 < weight < math.inf:
+        raise KineLMError(f"--weight must be a number above zero, not {weight}.")
+
+
+def some(names: Iterable[str]) -> str:
+    """The first few names, for a message."""
     listed = sorted(names)
     return ", ".join(listed[:8] + ["..."] * (len(listed) > 8))
 
@@ -102,9 +108,6 @@ def _caption(row: dict[str, str], place: str) -> Caption:
             f"{place}: start_s and end_s must be seconds in order, or empty for the whole trial."
         )
     return Caption(start, end, row["caption"])
-
-
-_SPAN = (("start_s", 0.0), ("end_s", math.inf))
 
 
 def _tables(source: Path) -> dict[str, Rows]:

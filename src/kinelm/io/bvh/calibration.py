@@ -81,6 +81,6 @@ def from_movement(
             )
             # Where arm and hand share their axes, an untwisted hand has the back that the elbow's axis gives.
             shared = tolerance and hand @ bones[shoulder] > 0.8
-            back = local_mean(rotations[wrist] + bool(shared) * source.riding[shoulder], hinges)
+            back = local_mean(rotations[wrist] + 0.8 * bool(shared) * source.riding[shoulder], hinges)
             turns[wrist] = _snapped(basis(Y, side * hand, Z, back), tolerance)
     return turns

@@ -45,22 +45,25 @@ class Bvh:
             line.append(self.parents[line[-1]])
         return line[::-1]
 
-    def pose(self, values: np.ndarray, joints: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """World positions (T, joints, 3) and rotations (T, joints, 3, 3) for rows of values.
+    def pose(
+        self, values: np.ndarray, joints: Sequence[int], turned: Sequence[int] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """World positions (T, joints, 3) and rotations (T, turned, 3, 3) for rows of values.
 
         A position channel takes the place of its joint's offset.
         """
-        needed = sorted({above for joint in joints for above in self.ancestry(joint)})
+        needed = sorted({above for joint in (*joints, *turned) for above in self.ancestry(joint)})
         positions = np.empty((len(values), len(joints), 3))
-        rotations = np.empty((len(values), len(joints), 3, 3))
+        rotations = np.empty((len(values), len(turned), 3, 3))
         for start in range(0, len(values), _CHUNK):
             rows = values[start : start + _CHUNK]
             world = {-1: (np.zeros((len(rows), 3)), np.tile(np.eye(3), (len(rows), 1, 1)))}
             for joint in needed:
                 world[joint] = self._step(joint, rows, *world[self.parents[joint]])
             for column, joint in enumerate(joints):
-                part = slice(start, start + _CHUNK), column
-                positions[part], rotations[part] = world[joint]
+                positions[start : start + _CHUNK, column] = world[joint][0]
+            for column, joint in enumerate(turned):
+                rotations[start : start + _CHUNK, column] = world[joint][1]
         return positions, rotations
 
     def rest_values(self) -> np.ndarray:

@@ -94,10 +94,10 @@ def interpret(
     riders |= {joint: rig[joint] for joint in (17, 21, *turning)}
     backbone = spine(tree, rig)
     tips = {joint: beyond[0] for joint in turning if len(beyond := tree.children[rig[joint]]) == 1}
-    wanted = sorted({*rig.values(), *riders.values(), *backbone, *tips.values()})
-    positions, rotations = bvh.pose(bvh.values[first:], wanted)
+    wanted = sorted({*rig.values(), *backbone, *tips.values()})
+    positions, rotations = bvh.pose(bvh.values[first:], wanted, list(riders.values()))
     at = dict(zip(wanted, (positions @ (axes.T * scale)).swapaxes(0, 1), strict=True))
-    riding = {joint: axes @ rotations[:, wanted.index(own)] for joint, own in riders.items()}
+    riding = {joint: axes @ rotations[:, column] for column, joint in enumerate(riders)}
     del positions, rotations
     points = {joint: at[own] for joint, own in rig.items()}
     frame = Frame(axes, placement.find_floor(points, floor))
@@ -145,7 +145,8 @@ def _stance_turns(
     bvh: Bvh, rig: dict[int, int], rows: list[np.ndarray]
 ) -> tuple[dict[int, np.ndarray], np.ndarray | None]:
     """Head and hand turns from the first of some rows that is a stance, and the way up in that row."""
-    for positions, rotations in zip(*bvh.pose(np.concatenate(rows), list(rig.values())), strict=True):
+    joints = list(rig.values())
+    for positions, rotations in zip(*bvh.pose(np.concatenate(rows), joints, joints), strict=True):
         points, own = dict(zip(rig, positions, strict=True)), dict(zip(rig, rotations, strict=True))
         if (body := calibration.stance(points)) is not None:
             return {j: own[j].T @ turn for j, turn in calibration.from_stance(body, points).items()}, body[

@@ -36,8 +36,9 @@ class Tree:
         self.lines = [bvh.ancestry(joint) for joint in range(count)]
         above = [joint if parent < 0 else parent for joint, parent in enumerate(bvh.parents)]
         bones = np.median(length(self.positions - self.positions[above]), 1)
-        # A dummy root may be far from the body, so the size comes from the bones that are not its own.
-        self.size = float(np.sort(bones)[::-1][min(3, count - 1)])
+        # About a shin. A dummy root may be far from the body, so its own bones do not count.
+        inner = np.sort(bones * [len(line) > 2 for line in self.lines])
+        self.size = float(inner[::-1][min(3, count - 1)])
         self.place = list(range(count))
         self.children: list[list[int]] = [[] for _ in range(count)]
         for joint, parent in enumerate(bvh.parents):
@@ -68,7 +69,7 @@ class Tree:
         )
         while paths:
             end, direction, skipped = paths.pop()
-            if (size := self.distance(top, end)) > 0.25 * self.size:
+            if (size := self.distance(top, end)) > 0.15 * self.size:
                 found.append((end, size, skipped))
             for child in self.children[end] if skipped < 4 else []:
                 if dot(unit(direction), unit(self.positions[child] - self.positions[end])).min() > 0.998:
@@ -224,8 +225,8 @@ def _head(tree: Tree, rig: dict[int, int]) -> int:
     chest = tree.place[tree.fork(rig[8], rig[12])]
     starts = [tree.place[joint] for joint in tree.lines[chest][::-1][:3]]
     head = next((steps[0] for start in starts if (steps := climbs(start))), None)
-    if head is None:
-        raise _refusal(tree, "it has no head above the shoulders")
-    while (steps := climbs(head)) and len(tree.children[head]) == 1:
+    while head is not None and (steps := climbs(head)) and len(tree.children[head]) == 1:
         head = steps[0]
+    if head is None or seen[head, 2] < -0.05:
+        raise _refusal(tree, "it has no head above the shoulders")
     return head
