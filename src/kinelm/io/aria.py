@@ -1,6 +1,6 @@
 """The output of Project Aria's Machine Perception Services (MPS): trajectory, hands and points."""
 
-import logging
+import warnings
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,8 +15,6 @@ from kinelm.io.poses import MOST_ROWS, Poses, advancing, check_duration, checked
 from kinelm.io.table import Layout, find_layout
 from kinelm.records import Frame, Scene, Tracking
 from kinelm.records.sampling import interpolate
-
-logger = logging.getLogger(__name__)
 
 TRAJECTORY = "closed_loop_trajectory.csv"
 POINT_FILES = ("semidense_points.csv.gz", "semidense_points.csv", "global_points.csv.gz")
@@ -76,7 +74,9 @@ def read_devices(trajectory: Path) -> Poses:
     if hands := next(filter(None, (_read_hands(file, glasses) for file in files)), None):
         positions, quaternions = hands.sample(time)
     elif files:
-        logger.warning(f"{files[0]}: covers none of the trajectory's time, so the wrists are not tracked.")
+        warnings.warn(
+            f"{files[0]}: covers none of the trajectory's time, so the wrists are not tracked.", stacklevel=2
+        )
     positions[:, 0], quaternions[:, 0] = glasses.positions[kept], glasses.quaternions[kept]
     return Poses(time, positions, quaternions)
 

@@ -1,7 +1,7 @@
 """Which column of a log holds what."""
 
-import logging
 import re
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,8 +10,6 @@ from kinelm.io.table import SEPARATORS, Layout, find_layout, normalise, preview,
 from kinelm.io.tracking.column_map import Column, ColumnMap
 from kinelm.io.tracking.spellings import find_clock, meaning
 from kinelm.records.tracking import POINTS
-
-logger = logging.getLogger(__name__)
 
 WHAT_WE_READ = (
     "Tracking is read from a CSV with the columns time, head_x, head_y, head_z, head_qx ... head_qw and the same "
@@ -126,7 +124,8 @@ def _warn_of_unread(layout: Layout, parts: dict[tuple[str, str], list[int]]) -> 
     absent = [f"{p} {part}" for p in POINTS for part in ("position", "quaternion") if (p, part) not in parts]
     unread = [name for name in layout.names if name.endswith("x") and name != "index" and not meaning(name)]
     if absent and unread:
-        logger.warning(
+        warnings.warn(
             f"{layout.path}: found no {', '.join(absent)}, and did not read {', '.join(unread[:4])}. "
-            "If those hold them, list them with --columns MAP.yaml."
+            "If those hold them, list them with --columns MAP.yaml.",
+            stacklevel=2,
         )

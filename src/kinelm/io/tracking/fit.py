@@ -5,7 +5,8 @@ hang below it, in front, on their own sides, pointing away. No single sign is sa
 backwards and cross their arms. So the signs are added up, and only a wide lead of another reading refuses.
 """
 
-import logging
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,11 @@ from kinelm.errors import KineLMError
 from kinelm.geometry.conventions import CONVENTIONS, Convention
 from kinelm.io.poses import Poses
 
-logger = logging.getLogger(__name__)
-
 #: The lead of another reading that refuses a log, and the lead that warns.
 REFUSE, WARN = 2.0, 1.0
 _MOST_SAMPLES = 2000
+# Metres from wrist to elbow, and from the head to the shoulders sideways and downwards.
+_FOREARM, _SHOULDERS, _NECK = 0.255, np.array([[0.18], [-0.18]]), np.array([0, 0, 0.16])
 
 
 def check_fit(path: Path, poses: Poses, convention: Convention) -> None:
@@ -29,7 +30,7 @@ def check_fit(path: Path, poses: Poses, convention: Convention) -> None:
     if lead > REFUSE:
         raise KineLMError(f"{path}: the data contradicts {finding}. {advice}. --no-check reads it as it is.")
     if lead > WARN:
-        logger.warning(f"{path}: the data is unusual for {finding}. {advice}.")
+        warnings.warn(f"{path}: the data is unusual for {finding}. {advice}.", stacklevel=2)
 
 
 def best_rival(poses: Poses, convention: Convention) -> tuple[float, str]:
@@ -37,24 +38,37 @@ def best_rival(poses: Poses, convention: Convention) -> tuple[float, str]:
     seen = np.flatnonzero(np.isfinite(poses.positions[:, 0, 0]))
     rows = seen[:: len(seen) // _MOST_SAMPLES + 1]
     poses = Poses(*(array[rows] for array in poses))
-    own = _score(poses, convention)
-    scores = {name: _score(poses, other) for name, other in CONVENTIONS.items() if name != convention.name}
-    best = max(scores.values())
-    close = [CONVENTIONS[name] for name, score in scores.items() if score > best - 0.25]
-    advice = "It fits " + " or ".join(f"--convention {other.name} ({other.summary})" for other in close)
-    w_first = _score(poses._replace(quaternions=np.roll(poses.quaternions, -1, -1)), convention) - WARN
-    if w_first > best:
-        best, advice = w_first, "It fits if each quaternion is w, x, y, z: correct the column names"
-    heights = poses.positions[:, 0] @ convention.axes[2]
-    if np.isnan(poses.quaternions[:, 0]).all() and heights.min() > 0 and np.median(heights) < 0.6:
-        # Without rotations, lying on this floor looks just like standing on another.
-        return min(best - own, REFUSE), advice
-    return best - own, advice
+    own, heights = _best_score(poses, convention), poses.positions[:, 0] @ convention.axes[2]
+    usual, leads = np.median(heights) if heights.min() > 0 else np.inf, {}
+    for other in CONVENTIONS.values():
+        if other.name != convention.name:
+            # Bending over looks like wearing Aria's glasses, and lying can look like standing on another
+            # floor. Neither is a reason to refuse.
+            bent = not other.has_floor and usual < 1.4
+            stands = np.median(poses.positions[:, 0] @ other.axes[2]) > 0.9
+            lying = usual < 0.6 and (not stands or np.isnan(poses.quaternions[:, 0]).all())
+            lead = _best_score(poses, other) - own
+            leads[f"--convention {other.name} ({other.summary})"] = (
+                min(lead, REFUSE) if bent or lying else lead
+            )
+    best = max(leads.values())
+    w_first = _best_score(poses._replace(quaternions=np.roll(poses.quaternions, -1, -1)), convention)
+    if w_first - own - REFUSE > best:
+        return w_first - own - REFUSE, "It fits if each quaternion is w, x, y, z: correct the column names"
+    return best, "It fits " + " or ".join(option for option, lead in leads.items() if lead > best - 0.25)
 
 
 def uprightness(quaternions: np.ndarray) -> float:
     """The mean height of the up axis of (T, 4) rotations: 1 upright, -1 upside down, 0 if unknown."""
     return _mean(1 - 2 * (quaternions[:, :2] ** 2).sum(1))
+
+
+def _best_score(poses: Poses, convention: Convention) -> float:
+    """Any convention's log may hold an avatar's wrists in place of controllers."""
+    usual = _score(poses, convention)
+    if convention.hands == "joint" or np.isnan(poses.quaternions[:, 1:]).all():
+        return usual
+    return max(usual, _score(poses, replace(convention, hands="joint")) - 0.25)
 
 
 def _score(poses: Poses, convention: Convention) -> float:
@@ -65,6 +79,7 @@ def _score(poses: Poses, convention: Convention) -> float:
     axes = _matrices(rotations)
     forward, left = axes[:, 0, :, 0], axes[:, 0, :, 1]
     fingers = axes[:, 1:, :, 1] * np.array([[1], [-1]])
+    upper_arms = joints[:, 1:] - _FOREARM * fingers - (joints[:, :1] + left[:, None] * _SHOULDERS - _NECK)
     later = np.minimum(np.searchsorted(poses.time, poses.time + 0.5), len(head) - 1)
     velocity = (head[later] - head) / np.maximum(poses.time[later] - poses.time, 0.5)[:, None]
     speed = np.linalg.norm(velocity, axis=1)
@@ -73,9 +88,10 @@ def _score(poses: Poses, convention: Convention) -> float:
         (2.0, uprightness(rotations[:, 0]), 0.8),
         (2.0, _mean(-hands[..., 2]), 0.4),
         (1.0, _mean((hands[:, 0] - hands[:, 1]) * left) * 3, 0.3),
-        (1.0, _mean(hands * forward[:, None]) * 3, 0.2),
+        (1.25, _mean(hands * forward[:, None]) * 3, 0.2),
         (1.0, _mean(hands * fingers) * 3, 0.3),
-        (0.75, _mean(velocity * forward) * 3, 0.4),
+        (1.0, -max(_mean(np.linalg.norm(upper_arms, axis=-1)) - 0.55, 0), 0.25),
+        (0.9, _mean(velocity * forward) * 3, 0.4),
         (2.5, -max(high - low - 1.5, 0), 1.5),
         (1.0, _mean(speed - 2 * np.abs(velocity[:, 2])), 0.5),
         (1.0, float(convention.has_floor and 0.9 < usual < 2.0), 1.0),

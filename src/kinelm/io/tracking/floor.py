@@ -1,6 +1,6 @@
 """The height of the floor under a recording."""
 
-import logging
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +8,6 @@ import numpy as np
 from kinelm.geometry.conventions import Convention
 from kinelm.io.tracking.fit import uprightness
 from kinelm.records.frame import Frame
-
-logger = logging.getLogger(__name__)
 
 #: Metres from the floor to the head joint of the standard body.
 STANDING_HEAD = 1.55
@@ -21,17 +19,21 @@ def find_frame(
     """The frame of (T, 3, 3) joints and (T, 3, 4) rotations that are in the library's axes."""
     if floor is not None:
         if objection := _objection(joints[..., 2] - floor, rotations):
-            logger.warning(f"{path}: with --floor {floor:g}, {objection}. It is in metres along the up axis.")
+            warnings.warn(
+                f"{path}: with --floor {floor:g}, {objection}. It is in metres along the up axis.",
+                stacklevel=2,
+            )
         return Frame(convention.axes, floor, "given")
-    objection = _objection(joints[..., 2], rotations) if convention.has_floor else "the log states no floor"
-    if not objection:
+    objection = _objection(joints[..., 2], rotations)
+    if convention.has_floor and not objection:
         return Frame(convention.axes)
     floor = float(np.nanpercentile(joints[:, 0, 2], 90)) - STANDING_HEAD
-    logger.log(
-        logging.WARNING if convention.has_floor else logging.INFO,
-        f"{path}: {objection}, so the floor is put at {floor:.2f} m, as for a standing adult. "
-        "A scene or --floor gives a better one.",
-    )
+    if convention.has_floor:
+        warnings.warn(
+            f"{path}: {objection}, so the floor is put at {floor:.2f} m, as for a standing adult. "
+            "A scene or --floor gives a better one.",
+            stacklevel=2,
+        )
     return Frame(convention.axes, floor, "estimated")
 
 
