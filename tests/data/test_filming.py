@@ -52,7 +52,7 @@ def test_visibility_in_a_scan_agrees_with_the_rendered_depth(corpus):
         seen = lifter.scene().features[inside, 0] > 0
         hidden += seen[behind > 0.5].tolist()
         visible += seen[behind < 0.05].tolist()
-    assert np.mean(hidden) < 0.3 and np.mean(visible) > 0.9
+    assert np.mean(hidden) < 0.15 and np.mean(visible) > 0.9
 
 
 def test_filming_resumes_and_then_changes_nothing(corpus):

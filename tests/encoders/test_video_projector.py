@@ -24,5 +24,5 @@ def test_a_saved_encoder_remembers_its_image_model(tmp_path):
 
 
 def test_features_of_another_width_are_refused():
-    with pytest.raises(kinelm.KineLMError, match="512.*ViT-B-32"):
+    with pytest.raises(kinelm.KineLMError, match=r"512.*ViT-B-32"):
         CLIPVideoProjector(6)(torch.zeros(1, 2, 768))

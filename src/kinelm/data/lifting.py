@@ -27,7 +27,7 @@ _NEAR = 0.1
 #: Radians beyond the view within which points still count as occluders.
 _MARGIN = 0.1
 #: A causal scene gets a further row for a point that is seen from this share of its last row's distance.
-_CLOSER = 0.5
+_CLOSER = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ class Lifter:
 
         As a prior scan, it has every point with the feature of its nearest view, or zeros if it has none.
         As a causal scene, it has a row for each point's first view, and another each time that the point
-        is seen from half as far. Keeping only the best would tell where the wearer is going to go.
+        is seen from a third as far. Keeping only the best would tell where the wearer is going to go.
         """
         if not self._features:
             raise KineLMError(f"{self._scan.name}: no frames were given, so there are no features.")

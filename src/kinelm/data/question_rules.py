@@ -19,7 +19,8 @@ def _any_of(words: str) -> re.Pattern[str]:
 _PEOPLE = _any_of(
     r"persons? people humans? m[ae]n wom[ae]n boys? girls? child(?:ren)? kids? bab(?:y|ies) lady guy someone "
     r"somebody wearer he she his her him who wearing holding held (?<!-)hands?(?!\s(?:soap|towel)|-) "
-    r"arms?(?!\schair) fingers? wrists? foot feet hair face (?<!table\s)(?<!chair\s)legs? shirt jeans pants"
+    r"arms?(?!\schair) fingers? wrists? foot feet hair face (?<!table\s)(?<!chair\s)legs? "
+    r"shirt jeans pants"
 )
 _UNANSWERED = _any_of(
     r"unknown unclear unsure unanswerable cannot can't unable sorry nothing none n/a not\s(?:visible|sure|known)"

@@ -38,12 +38,14 @@ class Track {
   }
 }
 
-// A room without colours is shaded by height.
+// A room without colours is shaded by height. Colours are dimmed, or white walls would not show.
 function unpackRoom(room) {
   const points = unpack(room.points, Float32Array), given = room.colors && unpack(room.colors, Uint8Array);
   const colors = Uint32Array.from({ length: points.length / 3 }, (_, i) => {
     const height = Math.max(0, Math.min(1, points[3 * i + 2] / 1.8)) ** 0.5;
-    const [r, g, b] = given ? given.subarray(3 * i, 3 * i + 3) : mix([205, 200, 190], [95, 130, 160], height);
+    const [r, g, b] = given
+      ? given.subarray(3 * i, 3 * i + 3).map((value) => value * 0.82)
+      : mix([205, 200, 190], [95, 130, 160], height);
     return (220 << 24) | (b << 16) | (g << 8) | r;
   });
   return [points, colors];
