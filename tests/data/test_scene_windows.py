@@ -92,3 +92,8 @@ def test_sentence_and_bad_view():
     )
     with pytest.raises(KineLMError, match="voxel"):
         SceneView(voxel=0)
+
+
+def test_open_space_differs_from_no_scene():
+    found = window(Scene(grid(6, (-1, 1), 1.0)))
+    assert len(found.positions) == 1 and found.positions[0, 0] == pytest.approx(6, abs=0.08)

@@ -27,13 +27,14 @@ class _Fit:
 
     Attributes:
         outside: (n,) metres from each head position to the cloud's outline, beyond what is allowed.
-        furnished: Whether much of the cloud rises from that floor, rather than hanging below it.
+        above, below: Shares of the cloud well above and well below the floor.
     """
 
     outside: np.ndarray
-    floor: float | None
-    furnished: bool
     height: float
+    floor: float | None = None
+    above: float = 0.0
+    below: float = 0.0
 
     @property
     def contains(self) -> bool:
@@ -41,7 +42,7 @@ class _Fit:
 
     @property
     def good(self) -> bool:
-        return self.contains and self.furnished
+        return self.contains and self.above > 0.05
 
 
 def align(tracking: Tracking, scene: Scene) -> tuple[Tracking, Scene]:
@@ -65,14 +66,14 @@ def align(tracking: Tracking, scene: Scene) -> tuple[Tracking, Scene]:
                 _fit(placed(own, UP_AXES[name][2]), heads), fit
             ):
                 raise KineLMError(
-                    f"{scene.name} seems to have {name} up, unlike {tracking.name}: turned that way, it is a room "
-                    f"with a floor under the wearer. State the scene's up axis with --scene-up={name}."
+                    f"{scene.name} seems to have {name} up, unlike {tracking.name}: turned that way, "
+                    f"it has a floor under the wearer. State the scene's up axis with --scene-up={name}."
                 )
     if not fit.contains:
         gap = np.linalg.norm(placed(own, scene.up) - heads[len(heads) // 2], axis=1).min()
         raise KineLMError(
-            f"{scene.name} does not contain the wearer of {tracking.name}, who is {gap:.1f} m from its nearest "
-            "point. Both need the same origin; check also --convention, --scene-units and --scene-up."
+            f"{scene.name} does not contain the wearer of {tracking.name}, who is {gap:.1f} m from it. "
+            "Both need the same origin; check also --convention, --scene-units and --scene-up."
         )
     if (fit.outside > 0).mean() > 0.5:
         warnings.warn(f"{tracking.name}: the wearer is outside {scene.name} most of the time.", stacklevel=2)
@@ -81,7 +82,7 @@ def align(tracking: Tracking, scene: Scene) -> tuple[Tracking, Scene]:
     if frame.floor_from != "given":
         if fit.floor is None:
             warnings.warn(
-                f"{scene.name} shows no floor under the wearer, so the recording's is kept. Set it with --floor.",
+                f"{scene.name} shows no floor under the wearer, so the recording's stays. See --floor.",
                 stacklevel=2,
             )
         else:
@@ -92,7 +93,7 @@ def align(tracking: Tracking, scene: Scene) -> tuple[Tracking, Scene]:
 
 
 def standpoint(scene: Scene, at: Sequence[float] | None = None) -> tuple[Scene, np.ndarray]:
-    """The scene with Z up and its floor at z = 0, and a (3,) head position in it, for use without a recording.
+    """The scene with Z up and its floor at z = 0, and a (3,) head position in it, without a recording.
 
     Args:
         at: The head's place in metres, in the file's axes. By default it is over free floor near the middle.
@@ -120,15 +121,13 @@ def _checked_sample(scene: Scene) -> np.ndarray:
         raise KineLMError(f"{scene.name}: needs at least one point, and finite coordinates.")
     centred = points - points.mean(0)
     thin, _, wide = np.sort(_extent(centred @ np.linalg.eigh(centred.T @ centred)[1]))
-    if thin > 25 or wide > 250 or wide < 0.5:
+    if thin > 25 or not 0.5 < wide < 2000:
         choices = {name: UNITS[name] for name in ("cm", "mm", "in")} | {"100": 100.0, "1000": 1000.0}
         size, usual = (thin, 2.5) if thin > wide / 20 else (max(wide, 1e-9), 6.0)
         likely = min(choices, key=lambda name: abs(np.log(size * choices[name] / usual)))
         raise KineLMError(
-            f"{scene.name} is {wide:.3g} m across and {thin:.3g} m high, so its units are probably not metres. "
-            f"Try --scene-units {likely}. A scan that really is over 25 m high or 250 m across must be cropped."
-            if wide >= 0.5
-            else f"{scene.name} is only {wide:.3g} m across. Check its units: --scene-units {likely} may fit."
+            f"{scene.name} is {wide:.3g} m across and {thin:.3g} m high, so it is probably not in metres. "
+            f"Try --scene-units {likely}. Scenes must be 0.5 to 2,000 m across and at most 25 m high."
         )
     return points
 
@@ -152,7 +151,7 @@ def _fit(points: np.ndarray, heads: np.ndarray) -> _Fit:
     lowest = top - HEAD_HEIGHTS[1]
     points = points[(points[:, 2] > min(lowest, heads[:, 2].min() - 1.7) - 0.7) & (points[:, 2] < top + 2)]
     if not ((points[:, 2] < top) & (points[:, 2] > min(lowest, heads[:, 2].min() - 1.7))).any():
-        return _Fit(np.array([np.inf]), None, False, height)
+        return _Fit(np.array([np.inf]), height)
     path = KDTree(heads[:, :2])
     distance = path.query(points[:, :2])[0]
     near = thinned(points[distance <= max(_NEAR, np.quantile(distance, 0.05))])
@@ -166,10 +165,10 @@ def _fit(points: np.ndarray, heads: np.ndarray) -> _Fit:
     else:
         plausible = (heights > lowest) & (heights < top - HEAD_HEIGHTS[0])
         if (found := lowest_floor(heights[plausible], areas[plausible])) is None:
-            return _Fit(_outside(points, heads), None, False, height)
+            return _Fit(_outside(points, heads), height)
         floor = found
     above, below = (points[:, 2] > floor + 0.4).mean(), (points[:, 2] < floor - 0.4).mean()
-    return _Fit(_outside(points, heads), floor, bool(above > max(0.05, below)), height)
+    return _Fit(_outside(points, heads), height, floor, above, below)
 
 
 def _outside(points: np.ndarray, heads: np.ndarray) -> np.ndarray:
@@ -184,7 +183,7 @@ def _outside(points: np.ndarray, heads: np.ndarray) -> np.ndarray:
 
 def _is_better(other: _Fit, current: _Fit) -> bool:
     """Whether another up axis explains the scene clearly better."""
-    if not other.good or (other.outside > -OUTSIDE_ROOM).mean() > 0.5:
+    if not other.good or other.below > other.above or (other.outside > -OUTSIDE_ROOM).mean() > 0.5:
         return False
     if current.good:
         return _STOREY[0] < other.height < min(_STOREY[1], current.height / 1.2)
@@ -198,11 +197,11 @@ def _bottom_floor(points: np.ndarray) -> float | None:
 
 
 def _find_up(points: np.ndarray, name: str) -> np.ndarray:
-    """Y or Z: the one along which there is a floor or, if both have one, along which the room is low."""
+    """Y or Z: the only one along which the scene has a floor and is one storey high, or the lower."""
     turned = {axis: points @ UP_AXES[axis].T for axis in "yz"}
     heights = {axis: _extent(cloud[:, 2]) for axis, cloud in turned.items()}
     axes = [axis for axis, cloud in turned.items() if _bottom_floor(cloud) is not None]
-    axes = [axis for axis in axes if heights[axis] < 1.4 * min(heights.values()) + 0.01]
+    axes = [axis for axis in axes if heights[axis] <= max(_STOREY[1], min(heights.values()))]
     if len(axes) != 1:
         raise KineLMError(
             f"{name}: cannot tell which axis is up. State it, as in --scene-up y or --scene-up z."

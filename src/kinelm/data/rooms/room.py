@@ -93,7 +93,7 @@ class Room:
     ) -> np.ndarray:
         """(boxes, 6) relative numbers of points on the faces +x, +y, +z, -x, -y and -z."""
         eyes = turned(self.viewpoints[:, None] - centres, -yaws)
-        facing = np.concatenate([eyes > sizes / 2, eyes < -sizes / 2], -1).any(0)
+        facing = np.asarray(np.concatenate([eyes > sizes / 2, eyes < -sizes / 2], -1).any(0))
         distance = np.linalg.norm(np.maximum(np.abs(eyes) - sizes / 2, 0), axis=-1).min(0)
         texture = rng.lognormal(0, 0.6, len(sizes))
         texture[:6] *= np.array([0.15, 0.06, 0.5, 0.5, 0.5, 0.5])
