@@ -23,7 +23,8 @@ _PEOPLE = _any_of(
     r"shirt jeans pants"
 )
 _UNANSWERED = _any_of(
-    r"unknown unclear unsure unanswerable cannot can't unable sorry nothing none n/a not\s(?:visible|sure|known)"
+    r"unknown unclear unsure unanswerable cannot can't unable sorry nothing none n/a "
+    r"not\s(?:visible|sure|known)"
 )
 #: Answers about the picture do not hold for the room.
 _PICTURE = _any_of("image picture(?!\\sframe) photo foreground background")
