@@ -20,7 +20,7 @@ model:
     encoders:
       scene:
         class_path: kinelm.encoders.SceneQFormer
-        init_args: {queries: 8, width: 64, layers: 2, heads: 4, cross_every: 1, dropout: 0.0}
+        init_args: {queries: 8, width: 64, layers: 2, heads: 4, cross_every: 1, position_dim: 32, dropout: 0.0}
     scene_view: {max_voxels: 768, radius: 3.5, floor_and_ceiling: false}
     tasks:
       spatial:
@@ -46,6 +46,6 @@ data:
     augmentation: {device_error: 0, drop_trackers: 0, drop_inputs: 0}
 trainer:
   default_root_dir: runs/small/stage1
-  max_steps: 800
+  max_steps: 600
   gradient_clip_val: 1.0
   val_check_interval: 0.25

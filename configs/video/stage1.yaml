@@ -8,7 +8,7 @@ model:
     encoders:
       scene:
         class_path: kinelm.encoders.SceneQFormer
-        init_args: {feature_dim: 512, queries: 8, width: 64, layers: 2, heads: 4, cross_every: 1, dropout: 0.0}
+        init_args: {feature_dim: 512, queries: 8, width: 64, layers: 2, heads: 4, cross_every: 1, position_dim: 32, dropout: 0.0}
       video:
         class_path: kinelm.encoders.CLIPVideoProjector
         init_args: {hidden_dim: 128}

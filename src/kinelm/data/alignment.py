@@ -105,7 +105,7 @@ def standpoint(scene: Scene, at: Sequence[float] | None = None) -> tuple[Scene, 
         positions = np.full((1, 3, 3), np.nan)
         positions[0, 0] = turn @ np.asarray(at, float)
         visitor, scene = align(
-            Tracking(np.zeros(1), positions, np.full((1, 3, 4), np.nan), name="--at"), scene
+            Tracking(np.zeros(1), positions, np.full((1, 3, 4), np.nan), name="--position"), scene
         )
         return scene, visitor.positions[0, 0]
     if (floor := _bottom_floor(points)) is None:

@@ -93,7 +93,7 @@ def continue_past(past: Body, features: Float[Tensor, "batch frames 279"]) -> Bo
     local = join(past.local[:, -1], local, since)[:, 1:]
     steps = turn(path.diff(dim=1), excess)
     pace = (past.root[:, -1:] - past.root[:, -2:-1]) * features.new_tensor([1, 1, 0])
-    steps = steps.lerp(pace + steps * features.new_tensor([0, 0, 1]), _fading(since[1:])[:, None])
+    steps = steps.lerp(pace + steps * features.new_tensor([0, 0, 1]), _fading(1.5 * since[1:])[:, None])
     future = Body(past.root[:, -1:] + steps.cumsum(1), local, past.offsets)
 
     # Summed velocities drift in height. What is left of the lowest joint's height without jumps is that drift.

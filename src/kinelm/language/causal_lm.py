@@ -38,6 +38,9 @@ class CausalLM(Component):
         blocks: Sizes of the blocks of added tokens, by name.
     """
 
+    #: Whether training may compute the tokens that all rows of a batch begin with only once.
+    shares_beginnings = True
+
     def __init__(
         self,
         pretrained: str | None = None,

@@ -51,7 +51,7 @@ def answer_loss(
     embeddings, mask = prompts.embed(_corrupted(ids, tasks, corruption)), ids != PADDING
     same = takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))
     shared = min(len(list(same)), min(shortest) - 1) if len(rows) > 1 else 0
-    if shared >= _WORTH_SHARING:
+    if shared >= _WORTH_SHARING and prompts.model.shares_beginnings:
         parts = embeddings[:1, :shared], mask[:1, :shared], embeddings[:, shared:], mask[:, shared:]
         hidden, ids, owners = (
             prompts.model.after(*parts, ids.new_zeros(len(ids))),

@@ -1,6 +1,7 @@
 """`fit`, `validate`, `test` and `predict`: LightningCLI with a run folder that is safe to kill and to reuse."""
 
 import itertools
+import logging
 import warnings
 from pathlib import Path
 from typing import Any
@@ -104,7 +105,7 @@ class _CLI(LightningCLI):
             check_fit("model", self.model.state_dict(), saved, str(path))
 
 
-def launch(arguments: list[str]) -> None:
+def launch(arguments: list[str]) -> Trainer:
     """Run a subcommand, given as on the command line."""
     for noise in (
         "LightningCLI's args parameter",
@@ -115,7 +116,11 @@ def launch(arguments: list[str]) -> None:
         ".*LeafSpec",
     ):
         warnings.filterwarnings("ignore", noise)
-    _CLI(
+    # Lightning advertises its cloud services at every start.
+    logging.getLogger("lightning.pytorch.utilities.rank_zero").addFilter(
+        lambda record: "Tip:" not in record.getMessage()
+    )
+    cli = _CLI(
         Component,
         LightningDataModule,
         subclass_mode_model=True,
@@ -131,3 +136,4 @@ def launch(arguments: list[str]) -> None:
         parser_kwargs={"prog": "kinelm"},
         args=arguments,
     )
+    return cli.trainer

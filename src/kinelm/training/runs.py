@@ -47,7 +47,7 @@ class LastCheckpoint(Checkpoint):
                 f"Weights are no longer finite at step {trainer.global_step}. Lower learning_rate."
             )
         partial = Path(trainer.default_root_dir, f".{LAST}.partial")
-        trainer.save_checkpoint(partial)
+        trainer.save_checkpoint(partial, weights_only=False)  # with the optimiser's state
         if trainer.is_global_zero:
             os.replace(partial, partial.with_name(LAST))
         trainer.strategy.barrier()
