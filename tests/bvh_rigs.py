@@ -114,7 +114,9 @@ class Rig:
         lines, columns = ["HIERARCHY"], []
         bones = {
             name: replace(
-                bone, at=(bone.at + (0, 0, lift)) @ axes.T / unit, turned=axes @ bone.turned @ axes.T
+                bone,
+                at=(bone.at + np.array([0, 0, lift])) @ axes.T / unit,
+                turned=axes @ bone.turned @ axes.T,
             )
             for name, bone in self.bones.items()
         }

@@ -15,7 +15,8 @@ from kinelm.records import Caption
 
 TRUTH = stroll(61)
 SMPL = [0, 19, 15, 1, 20, 16, 2, 21, 17, 4, 22, 18, 5, 11, 7, 6, 12, 8, 13, 9, 14, 10]
-INDEX = "trial,subject,split,description,wrist_rotations\na,1,train,walk,\nb,2,val,Unknown,no\nc,3,test,turn,yes\n"
+INDEX = "trial,subject,split,description,wrist_rotations\n"
+INDEX += "a,1,train,walk,\nb,2,val,Unknown,no\nc,3,test,turn,yes\n"
 CAPTIONS = 'trial,start_s,end_s,caption\na,0.5,9,"walks, then turns"\nghost,0,1,jumps\n'
 
 

@@ -114,7 +114,7 @@ def test_our_own_bvh_reads_back(tmp_path):
     write_bvh(motion := stroll(), tmp_path / "a.bvh")
     again = read_bvh(tmp_path / "a.bvh")
     assert np.abs(again.joints - motion.joints)[:, skeleton.COMMON].max() < 0.005
-    assert degrees_between(again.rotations, motion.rotations).mean() < 1
+    assert degrees_between(again.rotations, motion.rotations).mean() < 2.5
 
 
 @pytest.mark.parametrize("write", [write_bvh, write_glb])

@@ -16,7 +16,7 @@ from kinelm.io.bvh import read_bvh, read_bvh_recording
 from kinelm.io.bvh.parsing import parse_bvh
 from kinelm.io.bvh.reading import interpret
 
-pytestmark = pytest.mark.filterwarnings("ignore:Gimbal lock")
+pytestmark = pytest.mark.filterwarnings("ignore:Gimbal lock", "ignore:.*estimated from the movement")
 TRUTH = stroll()
 AXIS_TURNS = Rotation.create_group("O").as_matrix().round()
 ORDERS = ["XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX"]
@@ -157,6 +157,16 @@ def test_joint_axes_do_not_matter(seed, kind, degrees):
             AXIS_TURNS[rng.integers(24)] if aligned else Rotation.from_quat(rng.normal(size=4)).as_matrix(),
         )
     assert_is_truth(read(rig.text(rng=rng, t_pose="T-pose" in kind)), degrees)
+
+
+@given(st.lists(st.floats(0.8, 1.25), min_size=7, max_size=7))
+def test_unusual_proportions_are_recognised(factors):
+    odd = stroll()
+    odd.offsets[:] *= np.array(factors)[
+        [0, 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 3, 3, 4, 4, 0, 5, 6, 6, 0, 5, 6, 6], None
+    ]
+    joints = read(Rig(odd).text(), floor=0).joints
+    assert np.abs(joints - odd.joints[:, skeleton.COMMON]).max() < 1e-4
 
 
 def test_positions_agree_with_an_independent_reader(tmp_path):

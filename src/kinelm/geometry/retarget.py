@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinelm.geometry import skeleton
-from kinelm.geometry.directions import basis, carry, dot, length, local_mean, unit
+from kinelm.geometry.directions import basis, carry, dot, length, local_mean, quaternions, unit
 
 X, Y, Z = 0, 1, 2
 _CHEST, _NECK = 4, 5
@@ -49,7 +48,7 @@ def retarget(source: Landmarks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rotations = np.empty((len(root), skeleton.JOINTS, 4), np.float32)
     for joint, parent in enumerate(skeleton.PARENTS):
         local = world[joint] if parent < 0 else world[parent].mT @ world[joint]
-        rotations[:, joint] = Rotation.from_matrix(local).as_quat(canonical=True)
+        rotations[:, joint] = quaternions(local)
     return root, rotations, offsets
 
 

@@ -1,5 +1,6 @@
 """The files of a data set, whether in folders or in tar and zip archives. Archives are never unpacked."""
 
+import io
 import lzma
 import tarfile
 import zipfile
@@ -32,7 +33,7 @@ def members(source: Path, suffixes: tuple[str, ...]) -> Iterator[Member]:
     for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
         if _wanted(path.name, suffixes) and not path.is_dir():
             place = PurePosixPath(path.as_posix())
-            yield place, partial(_read, place, partial(path.open, "rb"), None)
+            yield place, partial(_read, place, partial(io.FileIO, path), None)
         elif _wanted(path.name, ARCHIVES) and path.is_file():
             try:
                 yield from _archived(path, suffixes)

@@ -1,5 +1,7 @@
 """The fixed turn between a rig's head and hand joints and the library's."""
 
+import warnings
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -8,6 +10,8 @@ from kinelm.geometry.directions import basis, carry, length, local_mean, unit
 from kinelm.geometry.retarget import ARMS, LEGS, Landmarks, X, Y, Z, hinge_axes
 
 _AXIS_TURNS = Rotation.create_group("O").as_matrix().round()
+#: How far people usually hold a hand turned thumb inwards from its place in a T-pose.
+_USUAL_PRONATION = np.radians(20)
 
 
 def _snapped(rotation: np.ndarray, degrees: float) -> np.ndarray:
@@ -44,7 +48,7 @@ def from_stance(body: np.ndarray, points: dict[int, np.ndarray]) -> dict[int, np
 
 
 def from_movement(
-    source: Landmarks, rotations: dict[int, np.ndarray], tips: dict[int, np.ndarray]
+    source: Landmarks, rotations: dict[int, np.ndarray], tips: dict[int, np.ndarray], name: str
 ) -> dict[int, np.ndarray]:
     """The same turns for a rig whose zero pose is no stance, from how head and hands are usually held.
 
@@ -53,6 +57,7 @@ def from_movement(
     Args:
         rotations: (T, 3, 3) world rotations of the rig's head and hands.
         tips: (T, 3) positions of what lies beyond these joints, if anything does.
+        name: What messages call the file.
     """
     points = source.points
     up = points[8] + points[12] - points[15] - points[19]
@@ -61,11 +66,17 @@ def from_movement(
         first: unit(local_mean(source.riding[first], points[first + 1] - points[first])) for first in ARMS
     }
     tolerance = 65 if all(np.abs(bone).max() > 0.97 for bone in bones.values()) else 0
+    if not tolerance:
+        warnings.warn(
+            f"{name}: neither the zero pose nor the joint axes show how head and hands are turned, so that "
+            "is estimated from the movement. Add a T-pose as the first frame to settle it.",
+            stacklevel=2,
+        )
 
     def along(joint: int, usual: np.ndarray) -> np.ndarray:
         usual = unit(local_mean(rotations[joint], unit(usual)))
         tip = local_mean(rotations[joint], tips.get(joint, points[joint]) - points[joint])
-        return unit(tip) if length(tip) > 0.05 and unit(tip) @ usual > 0.5 and tolerance else usual
+        return unit(tip) if length(tip) > 0.05 and unit(tip) @ usual > 0.5 else usual
 
     crown, left = along(skeleton.HEAD, up), local_mean(rotations[skeleton.HEAD], trunk[..., Y])
     # A tip that leans off its axis leans forwards or backwards, never sideways.
@@ -81,6 +92,8 @@ def from_movement(
             )
             # Where arm and hand share their axes, an untwisted hand has the back that the elbow's axis gives.
             shared = tolerance and hand @ bones[shoulder] > 0.8
-            back = local_mean(rotations[wrist] + 0.8 * bool(shared) * source.riding[shoulder], hinges)
+            thumbs = side * np.cross(unit(points[wrist] - points[wrist - 1]), hinges)
+            back = local_mean(rotations[wrist], unit(hinges + np.tan(_USUAL_PRONATION) * thumbs))
+            back += 0.8 * bool(shared) * local_mean(source.riding[shoulder], hinges)
             turns[wrist] = _snapped(basis(Y, side * hand, Z, back), tolerance)
     return turns

@@ -54,7 +54,7 @@ class Bvh:
         """
         needed = sorted({above for joint in (*joints, *turned) for above in self.ancestry(joint)})
         positions = np.empty((len(values), len(joints), 3))
-        rotations = np.empty((len(values), len(turned), 3, 3))
+        rotations = np.empty((len(values), len(turned), 3, 3), np.float32)
         for start in range(0, len(values), _CHUNK):
             rows = values[start : start + _CHUNK]
             world = {-1: (np.zeros((len(rows), 3)), np.tile(np.eye(3), (len(rows), 1, 1)))}

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinelm.errors import KineLMError
 from kinelm.geometry import skeleton
-from kinelm.geometry.directions import length, unit
+from kinelm.geometry.directions import length, quaternions, unit
 from kinelm.geometry.retarget import ARMS, LEGS, Landmarks, retarget
 from kinelm.io import placement
 from kinelm.io.bvh import calibration
@@ -96,8 +95,8 @@ def interpret(
     tips = {joint: beyond[0] for joint in turning if len(beyond := tree.children[rig[joint]]) == 1}
     wanted = sorted({*rig.values(), *backbone, *tips.values()})
     positions, rotations = bvh.pose(bvh.values[first:], wanted, list(riders.values()))
-    at = dict(zip(wanted, (positions @ (axes.T * scale)).swapaxes(0, 1), strict=True))
-    riding = {joint: axes @ rotations[:, column] for column, joint in enumerate(riders)}
+    at = {own: positions[:, column] @ (axes.T * scale) for column, own in enumerate(wanted)}
+    riding = {joint: axes.astype(np.float32) @ rotations[:, column] for column, joint in enumerate(riders)}
     del positions, rotations
     points = {joint: at[own] for joint, own in rig.items()}
     frame = Frame(axes, placement.find_floor(points, floor))
@@ -106,20 +105,24 @@ def interpret(
 
     source = Landmarks(points, [at[own] for own in backbone], riding=riding)
     held = riding | {skeleton.HEAD: riding.get(skeleton.HEAD, riding[8])}
-    turns = turns or calibration.from_movement(source, held, {joint: at[own] for joint, own in tips.items()})
-    source = replace(source, known={joint: riding[joint] @ turns[joint] for joint in turning})
+    turns = turns or calibration.from_movement(
+        source, held, {joint: at[own] for joint, own in tips.items()}, bvh.name
+    )
+    source = replace(
+        source, known={joint: riding[joint] @ turns[joint].astype(np.float32) for joint in turning}
+    )
     time = np.arange(first, len(bvh.values)) * bvh.frame_time
     return _recording(source, time, frame, bvh.name)
 
 
 def _recording(source: Landmarks, time: np.ndarray, frame: Frame, name: str) -> BvhRecording:
-    quaternions = np.full((len(time), 3, 4), np.nan)
+    turns = np.full((len(time), 3, 4), np.nan)
     for joint, rotations in source.known.items():
-        quaternions[:, skeleton.TRACKED.index(joint)] = Rotation.from_matrix(rotations).as_quat()
+        turns[:, skeleton.TRACKED.index(joint)] = quaternions(rotations)
     tracked = np.stack([source.points[joint] for joint in skeleton.TRACKED], 1)
     return BvhRecording(
         Motion(time, *retarget(source), frame),
-        Tracking(time, tracked, quaternions, frame, name),
+        Tracking(time, tracked, turns, frame, name),
         np.stack([source.points[joint] for joint in skeleton.COMMON], 1),
     )
 

@@ -39,6 +39,7 @@ class Tree:
         # About a shin. A dummy root may be far from the body, so its own bones do not count.
         inner = np.sort(bones * [len(line) > 2 for line in self.lines])
         self.size = float(inner[::-1][min(3, count - 1)])
+        self.depths = [float(bones[line].sum()) for line in self.lines]
         self.place = list(range(count))
         self.children: list[list[int]] = [[] for _ in range(count)]
         for joint, parent in enumerate(bvh.parents):
@@ -127,6 +128,9 @@ def _pairs(tree: Tree) -> list[tuple[_Limb, _Limb, float]]:
         if uneven < 0.5 and (fork := tree.fork(*tops)) not in (-1, *tops):
             reach = [tree.distance(fork, top) for top in tops]
             uneven += abs(reach[0] - reach[1]) / sum(one.bones) + 0.1 * (one.skipped + other.skipped)
+            # A limb starts near the trunk: a forearm and a hand are not an arm.
+            stalk = tree.depths[tops[0]] - tree.depths[fork]
+            uneven += 2 * max(stalk / sum(one.bones) - 0.8, 0)
             # A twist bone may end where a hand or foot starts, but nothing hangs from it.
             uneven += 0.1 * sum(not tree.bvh.channels[limb.joints[2]] for limb in (one, other))
             uneven += 0.1 * sum(not tree.children[limb.joints[2]] for limb in (one, other))
@@ -143,7 +147,7 @@ def _limbs(tree: Tree, given: dict[int, int]) -> dict[int, int]:
         leg = thigh + shin
         for high, (*arms, arm_cost) in enumerate(pairs):
             upper, lower = np.add(arms[0].bones, arms[1].bones) / 2 / leg
-            if not 0.35 < upper + lower < 0.95 or not _apart(tree, legs, arms):
+            if not 0.35 < upper + lower < 1.05 or not _apart(tree, legs, arms):
                 continue
             trunk = max(np.median(length(middles[high] - middles[low])) / leg, 1e-6)
             cost = np.abs(np.log([thigh / shin, upper / _UPPER_ARM, lower / _FOREARM, trunk / _TRUNK])).sum()
@@ -203,7 +207,9 @@ def _head(tree: Tree, rig: dict[int, int]) -> int:
     """The last joint of the chain that climbs from between the shoulders, short of the top of the skull."""
     at, leg = tree.positions, tree.distance(rig[15], rig[16]) + tree.distance(rig[16], rig[17])
     shoulders = tree.middle(rig[8], rig[12])
-    trunk = basis(2, shoulders - tree.middle(rig[15], rig[19]), 1, at[rig[12]] - at[rig[8]])
+    back = shoulders - tree.middle(rig[15], rig[19])
+    leg = max(leg, float(np.median(length(back))) / _TRUNK)
+    trunk = basis(2, back, 1, at[rig[12]] - at[rig[8]])
     seen = np.median(np.einsum("tij,nti->ntj", trunk, at - shoulders), 1) / leg
     limbs = {joint for first in (8, 12, 15, 19) for joint in tree.lines[rig[first]]}
 
