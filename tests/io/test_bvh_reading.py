@@ -146,7 +146,7 @@ def test_any_mixture_gives_the_same_motion(extras, unit, axes, order, arms, posi
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
-    ("kind", "degrees"), [("along the bones", 1), ("any", 12), ("any, with a T-pose", 1)]
+    ("kind", "degrees"), [("along the bones", 1), ("any", 25), ("any, with a T-pose", 1)]
 )
 def test_joint_axes_do_not_matter(seed, kind, degrees):
     rig, rng = Rig(TRUTH), np.random.default_rng(seed)

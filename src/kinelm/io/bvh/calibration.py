@@ -91,9 +91,10 @@ def from_movement(
                 hinge_axes(source, shoulder, trunk),
             )
             # Where arm and hand share their axes, an untwisted hand has the back that the elbow's axis gives.
-            shared = tolerance and hand @ bones[shoulder] > 0.8
-            thumbs = side * np.cross(unit(points[wrist] - points[wrist - 1]), hinges)
-            back = local_mean(rotations[wrist], unit(hinges + np.tan(_USUAL_PRONATION) * thumbs))
-            back += 0.8 * bool(shared) * local_mean(source.riding[shoulder], hinges)
+            if tolerance and hand @ bones[shoulder] > 0.8:
+                back = local_mean(rotations[wrist] + 0.8 * source.riding[shoulder], hinges)
+            else:
+                thumbs = side * np.cross(unit(points[wrist] - points[wrist - 1]), hinges)
+                back = local_mean(rotations[wrist], hinges + np.tan(_USUAL_PRONATION) * thumbs)
             turns[wrist] = _snapped(basis(Y, side * hand, Z, back), tolerance)
     return turns
