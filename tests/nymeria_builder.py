@@ -55,7 +55,7 @@ def stroll(seconds=12.0, seed=0):
 
 
 def build_nymeria(root, motions=None, real=None, **options):
-    """A sequence for each motion, each at its own location. The default ten give 8 train, 1 val and 1 test."""
+    """A sequence for each motion, at its own location. The default ten give 8 train, 1 val and 1 test."""
     motions = motions or [stroll(seed=seed) for seed in range(10)]
     return [
         build_sequence(root, motion, number, real=real, **options) for number, motion in enumerate(motions)

@@ -34,7 +34,7 @@ def table(tracking):
 
 
 def engine_log(tracking, engine):
-    """A headset between the eyes, and controllers in the fists: Unity's point ahead, others are held by the grip."""
+    """A headset between the eyes, and controllers in the fists: pointers for Unity, else grips."""
     if engine == "native":
         return table(tracking)
     head, axes = Rotation.from_quat(tracking.rotations[:, 0]), ENGINES[engine]

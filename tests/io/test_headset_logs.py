@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -105,7 +106,6 @@ POSTURES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*is unusual")
 @pytest.mark.parametrize("rotations", [True, False])
 @pytest.mark.parametrize("posture", POSTURES)
 def test_unusual_postures_are_read_as_they_are(tmp_path, posture, rotations):
@@ -118,7 +118,9 @@ def test_unusual_postures_are_read_as_they_are(tmp_path, posture, rotations):
         turns = np.full((9, 3, 4), np.nan)
         turns[:, 0] = body.as_quat() if rotations else np.nan
         truth = Tracking(np.arange(9) / 10, np.tile(points, (9, 1, 1)), turns)
-        assert_same(read_tracking(saved(tmp_path, table(truth))), truth)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is unusual")
+            assert_same(read_tracking(saved(tmp_path, table(truth))), truth)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -136,6 +137,7 @@ def with_cell(column, value, row=8):
         (with_cell("time", 1e6, 89), "limit is 24.*line 91"),
         (with_cell("left_qw", 3), "line 10: the left quaternion has length"),
         (with_cell("head_y", "oops"), "line 10, column head_y: 'oops'"),
+        (with_cell("time", "#REF!"), "line 10, column time"),
         (with_cell("head_y", "inf"), "line 10, column head_y: 'inf'"),
         (with_cell("head_y", 1e30), "line 10: a position"),
         (scaled(7), "--length-unit"),
@@ -159,7 +161,8 @@ def test_wrists_under_unknown_names_are_not_dropped_in_silence(read):
 
 
 def test_a_map_names_some_columns_and_the_rest_are_found(read, tmp_path):
-    text = '{\n\t"time": "Clock",\n\t"left": {"position": ["A x", "A y", "A z"], "quaternion": [12, 13, 14, 15]}}'
+    left = {"position": ["A x", "A y", "A z"], "quaternion": [12, 13, 14, 15]}
+    text = json.dumps({"time": "Clock", "left": left}, indent="\t")
     (tmp_path / "map.json").write_text(text)
     assert_same(
         read(spelled(("left", "a"), ("time", "clock"))(table(WALK)), columns=tmp_path / "map.json"), WALK

@@ -49,8 +49,8 @@ def read_trajectory(path: Path) -> tuple[Poses, int]:
     lines, values = read_numbers(layout, places, MOST_ROWS, {places[-1]: _world_numbers})
     if (other := values[:, -1] != values[0, -1]).any():
         raise KineLMError(
-            f"{path}, line {lines[other][0]}: {_WORLD} changes, so the poses from here on are in another world. "
-            "Split the file at this line."
+            f"{path}, line {lines[other][0]}: {_WORLD} changes, so the poses from here on are in another "
+            "world. Split the file at this line."
         )
     kept = advancing(path, lines, values[:, 0])
     lines, values = lines[kept], values[kept]

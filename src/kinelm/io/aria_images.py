@@ -54,7 +54,7 @@ def read_rgb(path: Path) -> tuple[Video, float]:
 
 
 def read_rgb_camera(path: Path) -> tuple[Fisheye624, RigidTransform]:
-    """The upright RGB camera and its camera-to-device pose, from the first line of online_calibration.jsonl."""
+    """The upright RGB camera and its camera-to-device pose, from line 1 of online_calibration.jsonl."""
     with open_text(path) as file:
         line = file.readline()
     try:
@@ -76,8 +76,8 @@ def _read_preview(path: Path) -> tuple[Video, float]:
         count = container.streams.video[0].frames
     if not len(stamps) or abs(len(stamps) - count) > 1:
         raise KineLMError(
-            f"{path}: its description tag lists {len(stamps)} device times for {count} frames, so they cannot "
-            "be placed. Download the head's data.vrs."
+            f"{path}: its description tag lists {len(stamps)} device times for {count} frames, so they "
+            "cannot be placed. Download the head's data.vrs."
         )
 
     def decode() -> Iterator[tuple[float, Any]]:

@@ -15,6 +15,8 @@ from kinelm.io.table import Layout, open_text, split
 Converter = Callable[[pd.Series], pd.Series]
 
 _BLOCK_CHARACTERS = 1 << 22
+# A blank line or a comment, but not a spreadsheet's error value such as #REF!.
+_SKIPPED = re.compile(r"\s*(?:$|#(?![A-Z/0]+[!?]|N/A))")
 _EMPTY = ["", "-", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "none"]
 
 
@@ -44,7 +46,7 @@ def number_blocks(
         for _ in islice(file, layout.skip):
             pass
         while lines := file.readlines(_BLOCK_CHARACTERS):
-            rows = {start + n: line for n, line in enumerate(lines) if line.lstrip()[:1] not in ("", "#")}
+            rows = {start + n: line for n, line in enumerate(lines) if not _SKIPPED.match(line)}
             start += len(lines)
             if rows:
                 _check_widths(layout, rows)
@@ -66,21 +68,21 @@ def _check_size(layout: Layout, most_rows: int) -> None:
 
 
 def _check_widths(layout: Layout, rows: dict[int, str]) -> None:
-    """Cut empty cells off rows that are too wide, and refuse other extra cells and a last row that stops early."""
+    """Cut off extra cells that are empty. Refuse other extra cells, and a last row that stops early."""
     width, separator = len(layout.names), layout.separator
     for number, line in rows.items():
         count = len(line.split()) if separator == " " else line.count(separator) + 1
         if count > width and len(cells := split(line, separator)) > width:
             if any(cell.strip() for cell in cells[width:]):
                 raise KineLMError(
-                    f"{layout.path}, line {number}: has {len(cells)} cells, and line {max(layout.skip, 1)} has "
-                    f"{width}. With decimal commas, separate the cells by semicolons."
+                    f"{layout.path}, line {number}: has {len(cells)} cells, and line {max(layout.skip, 1)} "
+                    f"has {width}. With decimal commas, separate the cells by semicolons."
                 )
             rows[number] = line.rstrip().rstrip(separator) + "\n"
         elif count < width and not line.endswith("\n") and any(layout.names[count:]):
             raise KineLMError(
-                f"{layout.path}, line {number}: ends after {count} of {width} cells, so the file was cut short. "
-                "Delete that line or export again."
+                f"{layout.path}, line {number}: ends after {count} of {width} cells, so the file was cut "
+                "short. Delete that line or export again."
             )
 
 
@@ -139,8 +141,8 @@ def _check_marks(layout: Layout, table: pd.DataFrame) -> None:
     commas = cells[cells.str.contains(r"\d,\d")]
     if len(commas) and cells.str.contains(".", regex=False).any():
         raise KineLMError(
-            f"{_place(layout, *commas.index[0])}: {commas.iloc[0][:40]!r} has a comma, in a file that also has "
-            "decimal points. Use one decimal mark, and no mark for thousands."
+            f"{_place(layout, *commas.index[0])}: {commas.iloc[0][:40]!r} has a comma, in a file that also "
+            "has decimal points. Use one decimal mark, and no mark for thousands."
         )
 
 

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, TextIO
 from kinelm.errors import KineLMError
 
 if TYPE_CHECKING:
+    from _csv import Reader
+
     import pandas as pd
 
 #: A space stands for any run of spaces.
@@ -135,9 +137,9 @@ def _layout_by_shape(path: Path) -> Layout:
     return Layout(path, separator, rows[header], header + 1)
 
 
-def _cells(lines: Iterable[str], separator: str, strict: bool) -> "csv.Reader":
+def _cells(lines: Iterable[str], separator: str, strict: bool) -> "Reader":
     if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
+        lines = (line.lstrip("#").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

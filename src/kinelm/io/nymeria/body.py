@@ -28,8 +28,8 @@ def read_xsens(path: Path) -> Poses:
     count = stamps.size
     if count < _RATE or origins.size != count * JOINTS * 3 or turns.size != count * JOINTS * 4:
         raise KineLMError(
-            f"{path}: {count} times with arrays of shapes {origins.shape} and {turns.shape} are not a second or "
-            f"more of the {JOINTS} Xsens segments. Other bodies, such as SMPL, are not read."
+            f"{path}: {count} times with arrays of shapes {origins.shape} and {turns.shape} are not a second "
+            f"or more of the {JOINTS} Xsens segments. Other bodies, such as SMPL, are not read."
         )
     time = _mended_time(path, stamps.ravel() / 1e6)[::_STRIDE]
     origins, turns = origins.reshape(count, JOINTS, 3)[::_STRIDE], turns.reshape(count, JOINTS, 4)[::_STRIDE]
@@ -48,8 +48,8 @@ def _mended_time(path: Path, time: np.ndarray) -> np.ndarray:
     if abs(shift := mended[-1] - time[-1]) > _DRIFT:
         frame = np.abs(np.diff(time) - 1 / _RATE).argmax() + 1
         raise KineLMError(
-            f"{path}: its times are {abs(shift):.2f} s away from {_RATE} frames a second, most of all at frame "
-            f"{frame}, so frames are missing."
+            f"{path}: its times are {abs(shift):.2f} s away from {_RATE} frames a second, most of all at "
+            f"frame {frame}, so frames are missing."
         )
     return mended
 

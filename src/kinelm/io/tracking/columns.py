@@ -12,9 +12,9 @@ from kinelm.io.tracking.spellings import find_clock, meaning
 from kinelm.records.tracking import POINTS
 
 WHAT_WE_READ = (
-    "Tracking is read from a CSV with the columns time, head_x, head_y, head_z, head_qx ... head_qw and the same "
-    "for left_ and right_; from a headset log (--convention openxr, unity or unreal, with --columns MAP.yaml if "
-    "its names are unusual or absent); or from an Aria MPS folder. `kinelm run` also takes BVH."
+    "Tracking is read from a CSV with the columns time, head_x, head_y, head_z, head_qx ... head_qw and the "
+    "same for left_ and right_; from a headset log (--convention openxr, unity or unreal, with --columns "
+    "MAP.yaml if its names are unusual or absent); or from an Aria MPS folder. `kinelm run` also takes BVH."
 )
 _AXES = {"position": "xyz", "quaternion": "xyzw", "tracked": [""]}
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?(?:e[-+]?\d+)?", re.IGNORECASE)
@@ -108,8 +108,8 @@ def _by_name(layout: Layout, point: str) -> dict[tuple[str, str], list[int]]:
     if unordered and "quaternion" not in found:
         names = ", ".join(layout.names[place] for place in unordered.values())
         raise KineLMError(
-            f"{where}: {names} do not settle the {point} rotation. A quaternion needs columns for x, y, z and w; "
-            "for Euler angles or numbered components, state their order with --columns MAP.yaml."
+            f"{where}: {names} do not settle the {point} rotation. A quaternion needs columns for x, y, z "
+            "and w; for Euler angles or numbered components, state their order with --columns MAP.yaml."
         )
     for part, places in found.items():
         if missing := [axis for axis in _AXES[part] if axis not in places]:

@@ -1,8 +1,8 @@
 """Whether a log agrees with the convention that it is read in.
 
 Read in the right one, a log looks like a person: the head is upright and goes where it looks, and the hands
-hang below it, in front, on their own sides, pointing away. No single sign is safe, since people lie down, walk
-backwards and cross their arms. So the signs are added up, and only a wide lead of another reading refuses.
+hang below it, in front, on their own sides, pointing away. No single sign is safe, since people lie down,
+walk backwards and cross their arms. So the signs are added up, and only a rival's wide lead refuses.
 """
 
 import warnings
@@ -38,19 +38,11 @@ def best_rival(poses: Poses, convention: Convention) -> tuple[float, str]:
     seen = np.flatnonzero(np.isfinite(poses.positions[:, 0, 0]))
     rows = seen[:: len(seen) // _MOST_SAMPLES + 1]
     poses = Poses(*(array[rows] for array in poses))
-    own, heights = _best_score(poses, convention), poses.positions[:, 0] @ convention.axes[2]
-    usual, leads = np.median(heights) if heights.min() > 0 else np.inf, {}
+    own, leads = _best_score(poses, convention), {}
     for other in CONVENTIONS.values():
         if other.name != convention.name:
-            # Bending over looks like wearing Aria's glasses, and lying can look like standing on another
-            # floor. Neither is a reason to refuse.
-            bent = not other.has_floor and usual < 1.4
-            stands = np.median(poses.positions[:, 0] @ other.axes[2]) > 0.9
-            lying = usual < 0.6 and (not stands or np.isnan(poses.quaternions[:, 0]).all())
-            lead = _best_score(poses, other) - own
-            leads[f"--convention {other.name} ({other.summary})"] = (
-                min(lead, REFUSE) if bent or lying else lead
-            )
+            most = np.inf if _may_refuse(poses, convention, other) else REFUSE
+            leads[f"--convention {other.name} ({other.summary})"] = min(_best_score(poses, other) - own, most)
     best = max(leads.values())
     w_first = _best_score(poses._replace(quaternions=np.roll(poses.quaternions, -1, -1)), convention)
     if w_first - own - REFUSE > best:
@@ -61,6 +53,18 @@ def best_rival(poses: Poses, convention: Convention) -> tuple[float, str]:
 def uprightness(quaternions: np.ndarray) -> float:
     """The mean height of the up axis of (T, 4) rotations: 1 upright, -1 upside down, 0 if unknown."""
     return _mean(1 - 2 * (quaternions[:, :2] ** 2).sum(1))
+
+
+def _may_refuse(poses: Poses, convention: Convention, rival: Convention) -> bool:
+    """A rival must show an upright person, and not one who in the stated convention bends over or lies."""
+    heights, turned = poses.positions[:, 0] @ convention.axes[2], np.isfinite(poses.quaternions[:, 0]).any()
+    usual = np.median(heights) if heights.min() > 0 else np.inf
+    joints, rotations = rival.to_joints(poses.positions, poses.quaternions)
+    if turned and uprightness(rotations[:, 0]) < 0.5:
+        return False
+    if not rival.has_floor:  # A head that is bent down has the axes of Aria's glasses.
+        return usual > 1.4
+    return usual > 0.6 or bool(turned and np.median(joints[:, 0, 2]) > 0.9)
 
 
 def _best_score(poses: Poses, convention: Convention) -> float:
@@ -86,7 +90,7 @@ def _score(poses: Poses, convention: Convention) -> float:
     low, usual, high = np.percentile(joints[:, 0, 2], [2, 50, 98])
     signs = [  # weight, measure, and the measure that earns the whole weight
         (2.0, uprightness(rotations[:, 0]), 0.8),
-        (2.0, _mean(-hands[..., 2]), 0.4),
+        (2.0, max(_mean(-hands[..., 2]), 0), 0.4),
         (1.0, _mean((hands[:, 0] - hands[:, 1]) * left) * 3, 0.3),
         (1.25, _mean(hands * forward[:, None]) * 3, 0.2),
         (1.0, _mean(hands * fingers) * 3, 0.3),

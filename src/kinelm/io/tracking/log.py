@@ -46,7 +46,7 @@ def read_log(columns: Columns, given: ColumnMap, convention: Convention) -> Pose
     positions, quaternions = np.full((len(time), 3, 3), np.nan), np.full((len(time), 3, 4), np.nan)
     lost = np.zeros((len(time), 3), bool)
     for (name, part), group in columns.parts.items():
-        point, cells = POINTS.index(name), values[np.ix_(kept, [places.index(place) for place in group])]
+        point, cells = POINTS.index(name), values[:, [places.index(place) for place in group]][kept]
         whole = np.isfinite(cells).all(1)
         if part == "position":
             # Runtimes report a lost device at the origin.

@@ -46,7 +46,7 @@ def read_tracking(
         floor: Height of the floor in metres along the log's up axis. By default it is zero if that is
             plausible, and otherwise estimated from the height of the head.
         columns: A column map, or its YAML or JSON file, for unusual names, no names or Euler angles.
-        hands: What the hand poses are: joint, grip, steamvr, aim, wrist or aria. Each convention has a usual one.
+        hands: What the hand poses are: joint, grip, steamvr, aim, wrist or aria. None is the usual one.
         time_unit: s, ms, us, ns or ticks, if neither the name nor the step between rows settles it.
         length_unit: m, cm, mm, in or ft, if neither the names nor the size of the body settle it.
         rate: Rows per second, in place of a time column.

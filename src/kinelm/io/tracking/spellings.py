@@ -15,7 +15,8 @@ _PARTS = {
     "|orient|ori|r|(?=w))(?P<axis>[xyzw])",
     "tracked": "(?P<axis>)(?:is)?(?:tracked|valid)",
     # Rotations whose order no name settles.
-    "unordered": "(?:rotation|rot)?(?P<axis>yaw|pitch|roll|euler(?:angles?)?[xyz]|(?:quaternion|quat|q)[0-4])",
+    "unordered": "(?:rotation|rot)?(?P<axis>yaw|pitch|roll|euler(?:angles?)?[xyz]"
+    "|(?:quaternion|quat|q)[0-4])",
 }
 _PATTERNS = [
     (point, part, re.compile(f"(?:{order})(?P<unit>mm|cm|m|deg|rad)?"))
@@ -34,8 +35,8 @@ _CLOCKS = (
     "time",
     "timestamp",
     "t|ts|",
-    "elapsed|(?:elapsed|unix|epoch|frame|game|unity|real|system|tracking|device|sample|utc|date)time(?:stamp)?"
-    "|timeelapsed|(?:real)?timesince(?:start|startup)",
+    "elapsed|(?:elapsed|unix|epoch|frame|game|unity|real|system|tracking|device|sample|utc|date)"
+    "time(?:stamp)?|timeelapsed|(?:real)?timesince(?:start|startup)",
     "deltatime",
 )
 

@@ -1,5 +1,6 @@
 """Units of time and length, where a log's sizes settle them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -57,8 +58,8 @@ def infer_length_unit(path: Path, time: np.ndarray, positions: np.ndarray, conve
         finding = f"the head is at a height of {height:.3g} and moves {speed:.3g} a second"
     if unit is None:
         raise KineLMError(
-            f"{path}: {finding}, which does not settle the unit. Give --length-unit ({', '.join(PER_METRE)}), "
-            "and check that all points are in one world."
+            f"{path}: {finding}, which does not settle the unit. Give --length-unit "
+            f"({', '.join(PER_METRE)}), and check that all points are in one world."
         )
     return unit
 
@@ -70,5 +71,5 @@ def usual_reach(positions: np.ndarray) -> float | None:
     return float(np.median(reach)) if len(reach) else None
 
 
-def _within(value: float, ranges: dict[str, tuple[float, float]]) -> str | None:
+def _within(value: float, ranges: Mapping[str, tuple[float, float]]) -> str | None:
     return next((unit for unit, (low, high) in ranges.items() if low <= value < high), None)

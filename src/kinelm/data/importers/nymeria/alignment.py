@@ -40,8 +40,9 @@ def solve_mount(world_device: RigidTransform, xsens_head: RigidTransform, name: 
     misfit = np.linalg.norm(turns_a - rotation.apply(turns_b)) / (np.linalg.norm(turns_a) + _PRIOR)
     if misfit > _MISFIT or np.linalg.norm(translation) > _LONGEST_MOUNT:
         raise KineLMError(
-            f"{name}: the glasses and the Xsens head do not move as one (turns differ by {misfit:.0%}, and they "
-            f"would be {np.linalg.norm(translation):.2f} m apart). Their clocks disagree, or the wearers differ."
+            f"{name}: the glasses and the Xsens head do not move as one (turns differ by {misfit:.0%}, and "
+            f"they would be {np.linalg.norm(translation):.2f} m apart). Their clocks disagree, or the "
+            "wearers differ."
         )
     return RigidTransform.from_components(translation, rotation)
 

@@ -29,7 +29,8 @@ def device_timecode(recording: Path, device: Poses, segment: Poses, notes: list[
     offset = matching_offset(device, segment)
     if offset is None:
         raise KineLMError(
-            f"{recording}: has no timecode, and its motion does not settle the clock. Download data/motion.vrs."
+            f"{recording}: has no timecode, and its motion does not settle the clock. Download "
+            "data/motion.vrs."
         )
     notes.append(f"{recording.name} has no timecode, so its clock was matched to the body by motion.")
     return device.time + offset

@@ -130,7 +130,8 @@ def _splits(entries: list[Entry], out: Path, given: str | Path | None) -> dict[s
     for location, split in (read_split(Path(given)) if given else {}).items():
         if settled.setdefault(location, split) != split:
             raise KineLMError(
-                f"{given}: puts {location} in {split}, and {out} has it in {settled[location]}. Use a new --out."
+                f"{given}: puts {location} in {split}, and {out} has it in {settled[location]}. Use a new "
+                "--out."
             )
     return choose_split(entries, settled)
 

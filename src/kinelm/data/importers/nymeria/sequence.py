@@ -79,7 +79,8 @@ def _captions(folder: Path, recording: Recording, settings: Settings, notes: lis
     captions, (first, last) = [], recording.body_span
     for kind, path in narration_files(folder, settings.narration).items():
         rows = [
-            Caption(*map(recording.timecode, (c.start, c.end)), c.text) for c in read_narration(path, kind)
+            Caption(recording.timecode(c.start), recording.timecode(c.end), c.text)
+            for c in read_narration(path, kind)
         ]
         inside = [row for row in rows if first <= (row.start + row.end) / 2 <= last]
         outside = f"{len(rows) - len(inside)} of {len(rows)} rows of {kind} narration fall outside the motion"
