@@ -80,6 +80,16 @@ def test_features_land_upright_on_points_in_front_and_never_early(raw, tmp_path)
     assert redder[elevation > 0.35].all() and not redder[elevation < -0.3].any()
 
 
+def test_questions_are_asked_at_the_times_of_their_frames(raw, tmp_path, monkeypatch):
+    def ask(image, request, tokens):
+        return "sofa" if request.startswith("Name") else "red"
+
+    monkeypatch.setattr("kinelm.data.questions._load", lambda name: ask)
+    (clip,), _ = prepared(raw[0].folder, tmp_path, features="random/8", questions="any")
+    assert clip.generated == ("questions",)
+    assert {round(question.time, 2) for question in clip.questions} <= {0.1, 5.1, 10.1}
+
+
 def test_text_is_not_paired_across_a_gap(sequence, tmp_path):
     write_narration(sequence, [(0, 4, "first"), (8, 11, "second"), (40, 45, "late"), (5, 5, "empty")])
     (clip,), report = prepared(sequence, tmp_path / "out")

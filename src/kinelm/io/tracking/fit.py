@@ -64,7 +64,8 @@ def _may_refuse(poses: Poses, convention: Convention, rival: Convention) -> bool
         return False
     if not rival.has_floor:  # A head that is bent down has the axes of Aria's glasses.
         return usual > 1.4
-    return usual > 0.6 or bool(turned and np.median(joints[:, 0, 2]) > 0.9)
+    hands_hang = np.isnan(joints[:, 1:]).all() or _mean(joints[:, :1, 2] - joints[:, 1:, 2]) > 0.1
+    return bool(usual > 0.6 or (turned and hands_hang and np.median(joints[:, 0, 2]) > 0.9))
 
 
 def _best_score(poses: Poses, convention: Convention) -> float:

@@ -21,6 +21,7 @@ from kinelm.data.importers.nymeria.settings import SOURCE, Settings, names
 from kinelm.data.importers.nymeria.split import Entry, choose_split, read_entry, read_object, read_split
 from kinelm.data.importers.nymeria.surroundings import region_finder
 from kinelm.data.importers.report import ImportReport
+from kinelm.data.questions import write_questions
 from kinelm.errors import KineLMError
 from kinelm.files import staged
 from kinelm.io.nymeria.narration import narration_files
@@ -40,6 +41,8 @@ def prepare_nymeria(
     shard: str = "1/1",
     features: str | None = DEFAULT_IMAGE_MODEL,
     segmenter: str | None = None,
+    questions: str | None = None,
+    weight: float = 1.0,
     frame_rate: float = 2.0,
     prior_scan: bool = False,
     max_points: int = 50_000,
@@ -55,6 +58,8 @@ def prepare_nymeria(
         shard: "i/n" prepares every n-th sequence, starting with the i-th, counted from 1.
         features: The image model, as `load_image_model` names it. None or "none" reads no video.
         segmenter: A Mask2Former, as a hub id or a folder. None lifts the image model's patches.
+        questions: A vision-language model that writes questions about the scene from a frame every 5 s.
+        weight: How often training draws these clips, relative to others.
         frame_rate: RGB frames used per second.
         prior_scan: Give each window the features of the whole recording, its future included.
         max_points: Points kept of each cloud.
@@ -65,7 +70,17 @@ def prepare_nymeria(
     source, out = Path(source), Path(out)
     features = None if str(features).lower() == "none" else features
     kinds = names(narration)
-    settings = Settings(features, segmenter, frame_rate, prior_scan, max_points, kinds, names(allow_missing))
+    settings = Settings(
+        features,
+        segmenter,
+        questions,
+        weight,
+        frame_rate,
+        prior_scan,
+        max_points,
+        kinds,
+        names(allow_missing),
+    )
     if workers < 1:
         raise KineLMError(f"--workers is {workers}, and must be at least 1.")
     folders = find_sequences(source)
@@ -78,6 +93,8 @@ def prepare_nymeria(
     splits = _splits(list(entries.values()), out, split)
     if features:
         region_finder(features, segmenter)  # A wrong name fails here, and a download happens once.
+    if questions:
+        write_questions([], questions)
     if entries:
         Corpus(out, create=True)
         _write_json(out / SPLIT_FILE, splits)

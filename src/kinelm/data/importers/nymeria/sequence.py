@@ -1,6 +1,5 @@
 """One raw sequence as clips."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,8 +16,10 @@ from kinelm.data.importers.nymeria.recording import (
 from kinelm.data.importers.nymeria.settings import SOURCE, Settings
 from kinelm.data.importers.nymeria.storeys import storeys
 from kinelm.data.importers.nymeria.surroundings import film, find_video, read_cloud
+from kinelm.data.questions import with_questions
 from kinelm.errors import KineLMError
 from kinelm.io import aria
+from kinelm.io.aria_images import read_rgb
 from kinelm.io.nymeria.narration import KINDS, narration_files, read_narration
 from kinelm.records import Caption, Clip, Motion, Stream, Tracking
 
@@ -30,9 +31,7 @@ _ASTRAY = 0.1
 _BELOW, _ABOVE = -1.5, 4.5
 
 
-def read_sequence(
-    folder: Path, settings: Settings, split: str, subject: str, notes: list[str]
-) -> Iterator[Clip]:
+def read_sequence(folder: Path, settings: Settings, split: str, subject: str, notes: list[str]) -> list[Clip]:
     """A clip for each stay on a storey. `notes` gains what the user should know."""
     _check_files(folder, settings)
     recording = read_recording(folder, settings, notes)
@@ -46,11 +45,25 @@ def read_sequence(
             scene, streams["video"] = film(folder, recording, scene, settings)
     scenes = [scene] if scene else []
     whole = Clip(
-        folder.name, recording.motion, SOURCE, split, subject, recording.tracking, 1.0, captions, scenes
+        folder.name,
+        recording.motion,
+        SOURCE,
+        split,
+        subject,
+        recording.tracking,
+        settings.weight,
+        captions,
+        scenes,
     )
+    clips = []
     for number, (run, floor) in enumerate(storeys(whole.motion), 1):
         name = folder.name if number == 1 else f"{folder.name}-{number}"
-        yield _cut(replace(whole, name=name, streams=streams), recording.tracking, run, floor)
+        clip = _cut(replace(whole, name=name, streams=streams), recording.tracking, run, floor)
+        if settings.questions and clip.scenes and clip.streams:
+            video, start = read_rgb(find_video(folder))
+            clip = with_questions(clip, video, recording.timecode(start), settings.questions)
+        clips.append(clip)
+    return clips
 
 
 def _check_files(folder: Path, settings: Settings) -> None:

@@ -18,6 +18,8 @@ class Settings:
 
     features: str | None
     segmenter: str | None
+    questions: str | None
+    weight: float
     frame_rate: float
     prior_scan: bool
     max_points: int
@@ -33,6 +35,10 @@ class Settings:
                 raise KineLMError(f"--{option} has {unknown[0]!r}, which is not one of {', '.join(known)}.")
         if not (0 < self.frame_rate <= 30 and self.max_points > 0):
             raise KineLMError("--frame-rate must be above 0 and at most 30, and --max-points above 0.")
+        if not 0 < self.weight < float("inf"):
+            raise KineLMError(f"--weight is {self.weight}, and must be a positive number.")
+        if self.questions and not self.features:
+            raise KineLMError("--questions reads the video, so --features must name an image model.")
         if not self.narration:
             raise KineLMError(f"--narration is empty, and must name one or more of {', '.join(KINDS)}.")
 
