@@ -6,6 +6,7 @@ from kinelm.data import WindowData
 from kinelm.data.scenes import SceneView
 from kinelm.encoders import SceneQFormer, ThreePointMLP
 from kinelm.language import CausalLM
+from kinelm.language.text import learn_tokenizer
 from kinelm.models import MotionLM, Refiner
 from kinelm.tokenizers import PQVAE
 
@@ -49,6 +50,20 @@ def tokenizer(seed=0):
     return model.eval()
 
 
+def save_backbone(backbone, folder):
+    """A random stock model, saved as a pretrained one is."""
+    from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+    stock = AutoModelForCausalLM.from_config(
+        AutoConfig.for_model(**BACKBONES[backbone], vocab_size=300)
+    ).eval()
+    stock.save_pretrained(folder)
+    PreTrainedTokenizerFast(
+        tokenizer_object=learn_tokenizer(None, 257), eos_token="<|endoftext|>"
+    ).save_pretrained(folder)
+    return stock
+
+
 def composite(backbone="qwen2", refiner=False, language=None, **settings):
     parts = {
         "tokenizer": tokenizer(),
@@ -75,6 +90,10 @@ def one_row(batch, row):
     from kinelm.records.windows import Batch
 
     def pick(value):
-        return {key: pick(item) for key, item in value.items()} if isinstance(value, dict) else value[row : row + 1]
+        return (
+            {key: pick(item) for key, item in value.items()}
+            if isinstance(value, dict)
+            else value[row : row + 1]
+        )
 
     return Batch(pick(batch.inputs), pick(batch.values))

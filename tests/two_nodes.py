@@ -31,7 +31,9 @@ def main(jobs, result):
     found = {}
     for name, arguments in json.loads(Path(jobs).read_text()).items():
         try:
-            trainer = launch([*arguments, "--trainer.num_nodes=2", "--trainer.devices=1", "--trainer.strategy=ddp"])
+            trainer = launch(
+                [*arguments, "--trainer.num_nodes=2", "--trainer.devices=1", "--trainer.strategy=ddp"]
+            )
             found[name] = {"weights": fingerprint(trainer.lightning_module), "processes": trainer.world_size}
         except two_nodes.Stop:
             found[name] = "stopped"

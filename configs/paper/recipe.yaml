@@ -3,4 +3,5 @@
 data:
   rooms: 1  # for clips that have no scan
   image_model: ViT-B-32-quickgelu/openai
+  question_model: Qwen/Qwen2.5-VL-7B-Instruct
 stages: [tokenizer, evaluator, judge, stage1, stage2, stage3]

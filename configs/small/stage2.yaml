@@ -29,10 +29,12 @@ model:
           - {text: future_text, max_tokens: 32}
           - "<end>"
     candidates: 24
-    corruption: 0.15
+    corruption: 0.3
     learning_rate: 2.5e-3
-    weight_decay: 0.1
+    weight_decay: 0.2
     warmup_steps: 100
+evaluation:
+  enabled: false  # the recipe's report scores the finished model
 data:
   class_path: kinelm.data.WindowData
   init_args:
@@ -41,7 +43,6 @@ data:
     augmentation: {drop_inputs: 0.5}
 trainer:
   default_root_dir: runs/small/stage2
-  max_steps: 5000
+  max_steps: 3500
   gradient_clip_val: 1.0
   val_check_interval: 0.25
-  limit_val_batches: 4

@@ -1,15 +1,10 @@
-# The refiner, which corrects the decoded past from the measurements. The paper has none.
+# Joins the refiner to the model, and teaches it to use the past that the model decodes.
 model:
   class_path: kinelm.training.RefinerTrainer
   init_args:
     model:
       class_path: kinelm.models.MotionLM
-      init_args:
-        init_from: [runs/smoke/stage3/last.ckpt]
-        refiner:
-          class_path: kinelm.models.Refiner
-          init_args: {width: 32, dilations: [1, 4]}
-    warmup_steps: 0
+      init_args: {init_from: [runs/smoke/stage3/last.ckpt, runs/smoke/tracker/last.ckpt]}
 data:
   class_path: kinelm.data.WindowData
   init_args:
@@ -17,6 +12,6 @@ data:
     batch_size: 4
 trainer:
   default_root_dir: runs/smoke/refiner
-  max_steps: 8
+  max_steps: 4
   log_every_n_steps: 1
   limit_val_batches: 1

@@ -33,7 +33,7 @@ model:
           - "<answer>"
           - {text: answer, max_tokens: 16}
           - "<end>"
-    corruption: 0.15
+    corruption: 0.3
     learning_rate: 5.0e-4
     weight_decay: 0.1
     warmup_steps: 20

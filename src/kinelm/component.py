@@ -108,11 +108,13 @@ class Component(LightningModule):
 
     def report(self, stage: str, values: dict[str, Any], batch_size: int) -> None:
         """Log `<stage>/<name>` for each value. Only the outermost module calls this."""
+        # Lightning averages batch sizes over processes as integers, which is exact only for such multiples.
+        weight = 0 if stage != "train" and self._repeated_batch else batch_size * self.trainer.world_size
         for name, value in values.items():
             self.log(
                 f"{stage}/{name}",
                 value,
-                batch_size=0 if stage != "train" and self._repeated_batch else batch_size,
+                batch_size=weight,
                 prog_bar=name == "loss",
                 sync_dist=stage != "train",
             )

@@ -23,20 +23,33 @@ PAST, FUTURE = (10, 15), (15, 20)
 
 @pytest.mark.parametrize(
     ("span", "side"),
-    [((8, 22), 0), ((10, 15), 0), ((15, 20), 1), ((12, 22), 1), ((8, 18), 0), ((16, 17), 1), ((0, 11), None), ((21, 30), None)],
+    [
+        ((8, 22), 0),
+        ((10, 15), 0),
+        ((15, 20), 1),
+        ((12, 22), 1),
+        ((8, 18), 0),
+        ((16, 17), 1),
+        ((0, 11), None),
+        ((21, 30), None),
+    ],
 )
 def test_a_caption_goes_to_the_span_that_it_overlaps_more(span, side):
     assigned = captions.assign([Caption(*span, "text")], PAST, FUTURE)
-    assert assigned == tuple(["text"] * (side == index) for index in range(2))
+    assert tuple(map(list, assigned)) == tuple(["text"] * (side == index) for index in range(2))
 
 
 def test_a_close_caption_displaces_one_about_the_whole_clip():
-    assert captions.assign([Caption(0, 90, "exercises"), Caption(9, 15, "jumps")], PAST, FUTURE)[0] == ["jumps"]
+    assert captions.assign([Caption(0, 90, "exercises"), Caption(9, 15, "jumps")], PAST, FUTURE)[0] == {
+        "jumps": 5 / 6
+    }
 
 
 @given(st.lists(st.tuples(st.floats(0, 25), st.floats(0.1, 25), st.sampled_from("abc")), max_size=6))
 def test_no_text_describes_both_past_and_future(spans):
-    past, future = captions.assign([Caption(start, start + length, text) for start, length, text in spans], PAST, FUTURE)
+    past, future = captions.assign(
+        [Caption(start, start + length, text) for start, length, text in spans], PAST, FUTURE
+    )
     assert not set(past) & set(future)
 
 
@@ -53,7 +66,9 @@ def window(corpus, now, **changes):
 def test_tracking_body_and_scene_share_the_frame_of_the_last_head_pose(generated_corpus):
     batch = window(generated_corpus, 6.0)
     positions, rotations = three_point.measurements(batch.inputs["tracking"]["features"])
-    torch.testing.assert_close(positions[:, 2:], batch.truth.past_joints[:, :, skeleton.TRACKED], atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        positions[:, 2:], batch.truth.past_joints[:, :, skeleton.TRACKED], atol=1e-4, rtol=0
+    )
     assert positions[0, -1, 0, :2].abs().max() < 1e-6 and rotations[0, -1, 0, 0, 0] > 0.9
     assert (batch.truth.future_joints[0, 0] - batch.truth.past_joints[0, -1]).norm(dim=-1).max() < 0.6
     assert torch.cdist(batch.truth.future_joints[0].flatten(0, 1), batch.truth.obstacles[0]).min() > 0.05
@@ -62,8 +77,12 @@ def test_tracking_body_and_scene_share_the_frame_of_the_last_head_pose(generated
 def test_a_mirrored_window_is_the_mirror_image(generated_corpus):
     plain, mirrored = window(generated_corpus, 6.0), window(generated_corpus, 6.0, mirror=1)
     flip = torch.tensor([1, -1, 1])
-    torch.testing.assert_close(mirrored.truth.future_joints, plain.truth.future_joints[:, :, skeleton.MIRRORED] * flip)
-    torch.testing.assert_close(mirrored.truth.obstacles[0], plain.truth.obstacles[0] * flip, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        mirrored.truth.future_joints, plain.truth.future_joints[:, :, skeleton.MIRRORED] * flip
+    )
+    torch.testing.assert_close(
+        mirrored.truth.obstacles[0], plain.truth.obstacles[0] * flip, atol=1e-4, rtol=0
+    )
     front, left, right = plain.truth.spatial[0].clearance
     assert mirrored.truth.spatial[0].clearance == (front, right, left)
 
@@ -77,6 +96,15 @@ def test_nothing_of_the_past_depends_on_what_follows(tmp_path):
     torch.testing.assert_close(batches[0].inputs, batches[1].inputs)
     torch.testing.assert_close(batches[0].values["past_motion"], batches[1].values["past_motion"])
     assert not torch.allclose(*(batch.values["future_motion"]["features"] for batch in batches))
+
+
+def test_training_uses_a_caption_as_often_as_it_fits(tmp_path):
+    motion, text = generate([("walk", 20)])
+    Corpus(tmp_path, create=True).add(Clip("a", motion, "generated", captions=text))
+    clip, strict = Corpus(tmp_path).clips()[0], replace(PLAIN, drop_captions=1)
+    taught = [cut(clip, 10.0, 0, strict, False, [], seed).taught for seed in range(400)]
+    assert np.mean([past is not None for past, _ in taught]) == pytest.approx(5 / 20, abs=0.06)
+    assert not any(future for _, future in taught)
 
 
 def test_a_short_clip_without_text_gives_what_it_has(tmp_path):
@@ -97,7 +125,9 @@ def test_windows_do_not_depend_on_batch_size_or_workers(generated_corpus):
 def test_a_clip_survives_the_corpus_far_from_the_origin(tmp_path):
     motion, text = generate([("left", 2)])
     far = replace(motion, time=motion.time + 1.7e9, root=motion.root + np.array([5000, 0, 0]))
-    Corpus(tmp_path, create=True).add(Clip("../a b", far, "x", captions=[Caption(1.7e9, 1.7e9 + 2, text[0].text)]))
+    Corpus(tmp_path, create=True).add(
+        Clip("../a b", far, "x", captions=[Caption(1.7e9, 1.7e9 + 2, text[0].text)])
+    )
     clip = Corpus(tmp_path).clips()[0].read()
     np.testing.assert_allclose(clip.motion.joints, motion.joints, atol=1e-4)
     assert (clip.name, clip.captions) == ("../a b", text)
@@ -106,7 +136,9 @@ def test_a_clip_survives_the_corpus_far_from_the_origin(tmp_path):
 def test_memory_does_not_grow_with_the_frames_of_a_corpus(tmp_path):
     peaks = []
     for seconds in (20, 600):
-        Corpus(tmp_path / str(seconds), create=True).add(Clip("a", generate([("walk", seconds)])[0], "generated"))
+        Corpus(tmp_path / str(seconds), create=True).add(
+            Clip("a", generate([("walk", seconds)])[0], "generated")
+        )
         tracemalloc.start()
         WindowData(str(tmp_path / str(seconds)), batch_size=4).batches("train", training=True)[0]
         peaks.append(tracemalloc.get_traced_memory()[1])

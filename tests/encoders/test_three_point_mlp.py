@@ -15,7 +15,10 @@ def test_it_works_from_plain_numbers():
 
 @pytest.mark.parametrize("stride", [1, 4])
 def test_padded_equals_unpadded(generated_corpus, stride):
-    encoder, features = ThreePointMLP(8, stride=stride), mixed_batch(generated_corpus).inputs["tracking"]["features"]
+    encoder, features = (
+        ThreePointMLP(8, stride=stride),
+        mixed_batch(generated_corpus).inputs["tracking"]["features"],
+    )
     alone, _ = encoder(features[:, -10:])
     mask = (torch.arange(52) >= 42).expand(len(features), -1)
     padded, kept = encoder(features.masked_fill(~mask[..., None], torch.nan), mask=mask)

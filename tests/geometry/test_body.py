@@ -23,7 +23,11 @@ def random_pose(seed, frames=5, size=1.0):
 
 def walk(script=(("walk", 4), ("left", 7))):
     motion = generate(script)[0].sample(np.arange(104) / 10)
-    return torch.tensor(motion.root).float()[None], from_quaternions(torch.tensor(motion.rotations))[None], motion
+    return (
+        torch.tensor(motion.root).float()[None],
+        from_quaternions(torch.tensor(motion.rotations))[None],
+        motion,
+    )
 
 
 @given(seeds)
@@ -33,7 +37,9 @@ def test_forward_kinematics_matches_scipy(seed):
     for joint, parent in enumerate(skeleton.PARENTS[1:], 1):
         joints.append(joints[parent] + world[parent].apply(skeleton.OFFSETS[joint]))
         world.append(world[parent] * Rotation.from_matrix(local[:, joint]))
-    np.testing.assert_allclose(kinematics.forward_kinematics(root, local, OFFSETS), np.stack(joints, 1), atol=1e-9)
+    np.testing.assert_allclose(
+        kinematics.forward_kinematics(root, local, OFFSETS), np.stack(joints, 1), atol=1e-9
+    )
     torch.testing.assert_close(kinematics.to_local(kinematics.to_world(local)), local)
 
 
@@ -45,7 +51,9 @@ def test_pose_features_return_to_the_body_and_ignore_place_and_heading(seed, ang
     torch.testing.assert_close(pose_features.decode(features, root[0], heading(local[0, 0])), (root, local))
     turned = local.clone()
     turned[:, 0] = yaw(torch.tensor(angle).double()) @ local[:, 0]
-    torch.testing.assert_close(pose_features.encode(turn(root, torch.tensor(angle).double()) + 7, turned), features)
+    torch.testing.assert_close(
+        pose_features.encode(turn(root, torch.tensor(angle).double()) + 7, turned), features
+    )
     torch.testing.assert_close(pose_features.encode(root[:3], local[:3]), features[:3])
 
 
@@ -64,7 +72,10 @@ def test_opposite_directions_have_a_rotation_between_them():
 @pytest.mark.parametrize("lost", ["nothing", "rotations", "rotations and a wrist", "all but the head"])
 def test_three_point_features_do_not_depend_on_the_world(lost):
     tracking = walk()[2].three_points()
-    positions, rotations = torch.tensor(tracking.positions)[None], from_quaternions(torch.tensor(tracking.rotations))[None]
+    positions, rotations = (
+        torch.tensor(tracking.positions)[None],
+        from_quaternions(torch.tensor(tracking.rotations))[None],
+    )
     if lost != "nothing":
         rotations[:] = torch.nan
     positions[:, :, {"rotations and a wrist": [1], "all but the head": [1, 2]}.get(lost, [])] = torch.nan
@@ -81,7 +92,9 @@ def test_three_point_features_do_not_depend_on_the_world(lost):
 def test_true_features_are_placed_on_the_true_body(with_rotations):
     root, local, motion = walk()
     tracking = motion.three_points()
-    rotations = from_quaternions(torch.tensor(tracking.rotations))[None] * (1 if with_rotations else torch.nan)
+    rotations = from_quaternions(torch.tensor(tracking.rotations))[None] * (
+        1 if with_rotations else torch.nan
+    )
     measured, origin, angle = three_point.encode(torch.tensor(tracking.positions)[None], rotations)
     body = place_past(pose_features.encode(root, local), measured, OFFSETS.float()[None])
     np.testing.assert_allclose((turn(body.joints().double(), angle) + origin)[0], motion.joints, atol=2e-3)
@@ -112,7 +125,11 @@ def test_arms_reach_the_measured_wrists(seed):
     guess[:, [8, 9, 12, 13]] = kinematics.to_world(random_pose(seed + 1, size=0.4)[1])[:, [8, 9, 12, 13]]
     positions = kinematics.positions(truth, OFFSETS)[:, skeleton.TRACKED] + 3
     world = reach(guess, OFFSETS, positions, truth[:, skeleton.TRACKED])
-    torch.testing.assert_close(kinematics.positions(world, OFFSETS)[:, skeleton.TRACKED] + 3, positions, atol=2e-3, rtol=0)
+    torch.testing.assert_close(
+        kinematics.positions(world, OFFSETS)[:, skeleton.TRACKED] + 3, positions, atol=2e-3, rtol=0
+    )
     torch.testing.assert_close(world[:, skeleton.TRACKED], truth[:, skeleton.TRACKED])
     unmeasured = reach(guess, OFFSETS, positions * torch.nan, truth[:, :3] * torch.nan)
-    torch.testing.assert_close(kinematics.positions(unmeasured, OFFSETS), kinematics.positions(guess, OFFSETS), atol=0.02, rtol=0)
+    torch.testing.assert_close(
+        kinematics.positions(unmeasured, OFFSETS), kinematics.positions(guess, OFFSETS), atol=0.02, rtol=0
+    )

@@ -36,7 +36,9 @@ def test_the_body_follows_the_recording_without_jumps_between_windows(model, mot
     np.testing.assert_array_equal(prediction.motion.time, motion.time)
     assert distance(joints, motion.joints)[:, TRACKED].mean() < 0.01
     assert distance(joints, motion.joints).mean() < 0.1
-    assert distance(joints[1:], joints[:-1]).max() < 1.5 * distance(motion.joints[1:], motion.joints[:-1]).max()
+    assert (
+        distance(joints[1:], joints[:-1]).max() < 1.5 * distance(motion.joints[1:], motion.joints[:-1]).max()
+    )
     spans = [(caption.start, caption.end) for caption in prediction.timeline]
     assert spans[0][0] == 0 and spans[-1][1] == motion.time[-1]
     assert all(before[1] == after[0] for before, after in zip(spans, spans[1:], strict=False))
@@ -72,23 +74,38 @@ def test_nothing_after_at_reaches_the_forecast(model, motion):
 
 def test_outputs_never_read_the_truth(model, generated_corpus):
     batch, other = mixed_batch(generated_corpus, 2), mixed_batch(generated_corpus, 2, number=1)
-    swapped = replace(batch, values=other.values, truth=replace(other.truth, ids=batch.truth.ids, obstacles=batch.truth.obstacles))
+    swapped = replace(
+        batch,
+        values=other.values,
+        truth=replace(other.truth, ids=batch.truth.ids, obstacles=batch.truth.obstacles),
+    )
     assert torch.equal(model.outputs(batch).future_joints, model.outputs(swapped).future_joints)
 
 
 def test_moving_and_turning_recording_and_scene_changes_only_the_frame(model, motion):
     rng, tracking = np.random.default_rng(0), motion.three_points()
-    scene, spin, shift = furnish(motion, rng).scan(rng), Rotation.from_euler("z", 2.1), np.array([5000, -70, 3])
+    scene, spin, shift = (
+        furnish(motion, rng).scan(rng),
+        Rotation.from_euler("z", 2.1),
+        np.array([5000, -70, 3]),
+    )
 
     def move(points):
         return points @ spin.as_matrix().T + shift
 
     rotations = (spin * Rotation.from_quat(tracking.rotations.reshape(-1, 4))).as_quat().reshape(-1, 3, 4)
     here = model.predict(tracking, scene)
-    there = model.predict(Tracking(tracking.time + 1.7e9, move(tracking.positions), rotations), replace(scene, points=move(scene.points.astype(float))))
+    there = model.predict(
+        Tracking(tracking.time + 1.7e9, move(tracking.positions), rotations),
+        replace(scene, points=move(scene.points.astype(float))),
+    )
     for key in ("joints", "future_joints"):
         np.testing.assert_allclose(there.arrays()[key], move(here.arrays()[key]), atol=2e-3)
-    assert (there.spatial, there.past_text, there.future_text) == (here.spatial, here.past_text, here.future_text)
+    assert (there.spatial, there.past_text, there.future_text) == (
+        here.spatial,
+        here.past_text,
+        here.future_text,
+    )
 
 
 @pytest.mark.parametrize("lost", ["rotations", "a wrist", "the head for a while"])
@@ -109,15 +126,23 @@ def test_narration_tells_walking_from_jumping(model, real_data, tmp_path):
     import tarfile
 
     with tarfile.open(real_data / "cmu" / "cmu-bvh-30fps.tar.xz") as archive:
-        archive.extractall(tmp_path, [archive.getmember(f"bvh/{trial}.bvh") for trial in ("08_01", "49_02")], filter="data")
-    walking, jumping = (model.predict(kinelm.read_bvh(path).three_points()) for path in sorted(tmp_path.glob("bvh/*")))
+        archive.extractall(
+            tmp_path, [archive.getmember(f"bvh/{trial}.bvh") for trial in ("08_01", "49_02")], filter="data"
+        )
+    walking, jumping = (
+        model.predict(kinelm.read_bvh(path).three_points()) for path in sorted(tmp_path.glob("bvh/*"))
+    )
     assert "walk" in walking.past_text and "jump" not in walking.past_text
     assert any("jump" in caption.text or "hop" in caption.text for caption in jumping.timeline)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"at": 99}, "--at 99 is outside"), ({"modes": 0}, "--modes"), ({"streams": {"gaze": Stream(np.zeros(1), np.zeros((1, 2)))}}, "no encoder for gaze")],
+    [
+        ({"at": 99}, "--at 99 is outside"),
+        ({"modes": 0}, "--modes"),
+        ({"streams": {"gaze": Stream(np.zeros(1), np.zeros((1, 2)))}}, "no encoder for gaze"),
+    ],
 )
 def test_bad_requests_are_explained(model, motion, options, message):
     with pytest.raises(KineLMError, match=message):

@@ -25,15 +25,28 @@ def answer(model, batch, sampling, seeds=None, **options):
 
 @torch.no_grad()
 def test_cached_padded_decoding_equals_the_stock_model_on_each_row_alone(model, batch):
-    answers, prompts, lm = answer(model, batch, Sampling(2, 0.8, everything=True)), model.prompts(batch), model.language_model
+    answers, prompts, lm = (
+        answer(model, batch, Sampling(2, 0.8, everything=True)),
+        model.prompts(batch),
+        model.language_model,
+    )
     for row in (0, 5, 11):
-        prompt, columns = prompts.row(model.tasks[0], row // 2), (answers.tokens[row] != PADDING).nonzero()[:, 0]
+        prompt, columns = (
+            prompts.row(model.tasks[0], row // 2),
+            (answers.tokens[row] != PADDING).nonzero()[:, 0],
+        )
         ids = torch.tensor([prompt + answers.tokens[row, columns].tolist()])
-        logits = lm.logits(lm.backbone(inputs_embeds=prompts.embed(ids)).last_hidden_state)[0, len(prompt) - 1 :]
+        logits = lm.logits(lm.backbone(inputs_embeds=prompts.embed(ids)).last_hidden_state)[
+            0, len(prompt) - 1 :
+        ]
         for step, column in enumerate(columns.tolist()):
             if legal := answers.legal[column]:
                 allowed = torch.tensor([legal.allows(token) for token in range(lm.size)])
-                expected = (logits[step] / 0.8).masked_fill(~allowed, -torch.inf).log_softmax(0)[answers.tokens[row, column]]
+                expected = (
+                    (logits[step] / 0.8)
+                    .masked_fill(~allowed, -torch.inf)
+                    .log_softmax(0)[answers.tokens[row, column]]
+                )
                 assert answers.log_probs[row, column].item() == pytest.approx(expected.item(), abs=2e-4)
 
 
@@ -51,7 +64,9 @@ def test_answers_do_not_depend_on_the_batch(model, batch):
     together = answer(model, batch, Sampling(2, everything=True))
     for row in (1, 4):
         alone = answer(model, one_row(batch, row), Sampling(2, everything=True), [row])
-        assert alone.values == {name: values[2 * row : 2 * row + 2] for name, values in together.values.items()}
+        assert alone.values == {
+            name: values[2 * row : 2 * row + 2] for name, values in together.values.items()
+        }
 
 
 def test_an_untrained_model_is_never_malformed_and_shares_one_past(model, batch):
@@ -84,7 +99,9 @@ def test_samples_follow_the_distribution(model, batch):
     answers = answer(model, one_row(batch, row), Sampling(3000, everything=True), skip=skip)
     for token in answers.tokens[:, -1].unique():
         rows = answers.tokens[:, -1] == token
-        assert rows.float().mean().item() == pytest.approx(answers.log_probs[rows, -1][0].exp().item(), abs=0.03)
+        assert rows.float().mean().item() == pytest.approx(
+            answers.log_probs[rows, -1][0].exp().item(), abs=0.03
+        )
 
 
 def test_rows_that_are_kept_go_on_unchanged(model, batch):

@@ -1,10 +1,12 @@
 import pytest
 import torch
-from tiny_models import BACKBONES, TASK, composite, mixed_batch
+from tiny_models import BACKBONES, TASK, composite, mixed_batch, save_backbone
 from torch.nn.functional import cross_entropy
 
 from kinelm import KineLMError
 from kinelm.language import CausalLM
+from kinelm.language.decoding import Sampling, decode
+from kinelm.language.scoring import score
 from kinelm.language.text import learn_tokenizer
 
 
@@ -23,7 +25,9 @@ def plain_loss(model, batch):
                 labels += (field.lead if whole else [-100] * len(field.lead)) + tokens
             whole = bool(value) and (isinstance(value, str) or len(value) == 13)
         ids, labels = ids + task.tail * whole, labels + task.tail * whole
-        hidden = lm.backbone(inputs_embeds=prompts.embed(torch.tensor([ids])), use_cache=False).last_hidden_state[0]
+        hidden = lm.backbone(
+            inputs_embeds=prompts.embed(torch.tensor([ids])), use_cache=False
+        ).last_hidden_state[0]
         target = torch.tensor(labels[1:])
         losses.append(cross_entropy(lm.logits(hidden[:-1]), target, reduction="none")[target >= 0])
     return torch.cat(losses).mean()
@@ -41,23 +45,25 @@ def test_the_batched_loss_has_the_plain_value_and_gradients(generated_corpus, ba
 
 
 def test_lora_trains_only_adapters_and_added_tokens():
-    names = [name for name, p in composite("gpt2", language={"lora_rank": 2}).language_model.named_parameters() if p.requires_grad]
+    names = [
+        name
+        for name, p in composite("gpt2", language={"lora_rank": 2}).language_model.named_parameters()
+        if p.requires_grad
+    ]
     assert "added" in names and len(names) > 1 and all("lora_" in name for name in names if name != "added")
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_a_pretrained_backbone_keeps_its_logits(tmp_path, backbone):
-    from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
-
-    stock = AutoModelForCausalLM.from_config(AutoConfig.for_model(**BACKBONES[backbone], vocab_size=300)).eval()
-    stock.save_pretrained(tmp_path)
-    PreTrainedTokenizerFast(tokenizer_object=learn_tokenizer(None, 257), eos_token="<|endoftext|>").save_pretrained(tmp_path)
+    stock = save_backbone(backbone, tmp_path)
     lm = CausalLM(str(tmp_path)).eval()
     lm.reserve("<extra>", 5)
     ids = torch.tensor([lm.tokenize("a person walks")])
     logits = lm.logits(lm(lm.embed(ids), torch.ones_like(ids).bool()))
     assert logits.shape[-1] == lm.text_size + 5
-    torch.testing.assert_close(logits[..., : lm.text_size], stock(ids).logits[..., : lm.text_size], atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        logits[..., : lm.text_size], stock(ids).logits[..., : lm.text_size], atol=1e-5, rtol=0
+    )
 
 
 def test_learned_text_tokens_are_repeatable_and_spell_anything(generated_corpus):
@@ -88,3 +94,42 @@ def test_a_sequence_too_long_for_the_backbone_is_refused(generated_corpus):
     short = CausalLM(config=BACKBONES["gpt2"] | {"n_positions": 64})
     with pytest.raises(KineLMError, match="has 64"):
         composite(language_model=short)(mixed_batch(generated_corpus))
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {
+            "model_type": "llama",
+            "hidden_size": 32,
+            "intermediate_size": 32,
+            "num_hidden_layers": 2,
+            "num_attention_heads": 2,
+        },
+        {
+            "model_type": "gpt_neox",
+            "hidden_size": 32,
+            "intermediate_size": 32,
+            "num_hidden_layers": 2,
+            "num_attention_heads": 2,
+        },
+        {
+            "model_type": "opt",
+            "hidden_size": 32,
+            "word_embed_proj_dim": 32,
+            "ffn_dim": 32,
+            "num_hidden_layers": 2,
+            "num_attention_heads": 2,
+        },
+        {"model_type": "gptj", "n_embd": 32, "n_layer": 2, "n_head": 2, "rotary_dim": 8},
+    ],
+    ids=lambda config: config["model_type"],
+)
+def test_other_architectures_train_and_decode(generated_corpus, config):
+    model, batch = composite(language_model=CausalLM(config=config)), mixed_batch(generated_corpus)
+    for parameter in model.language_model.parameters():
+        parameter.data *= 5 if parameter.ndim > 1 else 1
+    torch.testing.assert_close(model(batch)["loss"], plain_loss(model, batch))
+    answers = decode(model.prompts(batch), model.tasks[0], range(len(batch)), Sampling(2))
+    scored = score(model.prompts(batch), model.tasks[0], answers, Sampling(2))
+    torch.testing.assert_close(scored, answers.log_probs, atol=3e-4, rtol=0)

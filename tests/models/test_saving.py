@@ -24,14 +24,22 @@ def test_a_moved_folder_gives_the_same_model(tmp_path, generated_corpus, backbon
     model, batch = composite(backbone, True, language, candidates=5), mixed_batch(generated_corpus, 2)
     model.save(tmp_path / "a")
     loaded = kinelm.load((tmp_path / "a").rename(tmp_path / "b"))
-    assert {path.name for path in (tmp_path / "b").iterdir()} == {"model.json", "model.safetensors", "tokenizer.json"}
+    assert {path.name for path in (tmp_path / "b").iterdir()} == {
+        "model.json",
+        "model.safetensors",
+        "tokenizer.json",
+    }
     assert loaded.spec() == model.spec() and str(tmp_path) not in json.dumps(loaded.spec())
     assert torch.equal(loaded.outputs(batch).future_joints, model.outputs(batch).future_joints)
 
 
-@pytest.mark.parametrize("part", ["tokenizer", "language_model", "encoders.tracking", "encoders.scene", "refiner"])
+@pytest.mark.parametrize(
+    "part", ["tokenizer", "language_model", "encoders.tracking", "encoders.scene", "refiner"]
+)
 def test_each_part_loads_alone(saved, part):
-    torch.testing.assert_close(kinelm.load(saved, part).state_dict(), kinelm.load(saved).get_submodule(part).state_dict())
+    torch.testing.assert_close(
+        kinelm.load(saved, part).state_dict(), kinelm.load(saved).get_submodule(part).state_dict()
+    )
 
 
 @pytest.mark.parametrize("name", ["model.json", "model.safetensors", "tokenizer.json"])
@@ -43,7 +51,8 @@ def test_a_cut_file_is_refused(saved, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"), [('"format": 1', '"format": 99', "Upgrade"), ('"PQVAE"', '"os.getcwd"', "No 'os.getcwd'")]
+    ("old", "new", "message"),
+    [('"format": 1', '"format": 99', "Upgrade"), ('"PQVAE"', '"os.getcwd"', "No 'os.getcwd'")],
 )
 def test_newer_formats_and_unregistered_names_are_refused(saved, tmp_path, old, new, message):
     description = shutil.copytree(saved, tmp_path / "model") / "model.json"

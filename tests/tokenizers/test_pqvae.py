@@ -27,7 +27,10 @@ def test_codes_are_the_nearest_even_under_autocast():
 
 def test_averages_follow_the_data_and_unused_codes_are_reset():
     torch.manual_seed(0)
-    quantizer, centres = ProductQuantizer(1, 4, 2, decay=0.8), torch.tensor([[5.0, 5], [-5, 5], [5, -5], [-5, -5]])
+    quantizer, centres = (
+        ProductQuantizer(1, 4, 2, decay=0.8),
+        torch.tensor([[5.0, 5], [-5, 5], [5, -5], [-5, -5]]),
+    )
     quantizer(torch.randn(1, 64, 2) * 0.01 + 100)
     for _ in range(150):
         quantizer(centres.repeat(16, 1)[None] + torch.randn(1, 64, 2) * 0.01)
@@ -37,7 +40,10 @@ def test_averages_follow_the_data_and_unused_codes_are_reset():
 
 def test_training_lowers_the_error(generated_corpus):
     torch.manual_seed(0)
-    model, motion = PQVAE(codes=32, latent_dim=8, width=32, depth=1), mixed_batch(generated_corpus).values["past_motion"]
+    model, motion = (
+        PQVAE(codes=32, latent_dim=8, width=32, depth=1),
+        mixed_batch(generated_corpus).values["past_motion"],
+    )
     optimizer, errors = torch.optim.Adam(model.parameters(), 3e-3), []
     for _ in range(80):
         optimizer.zero_grad()

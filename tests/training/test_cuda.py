@@ -31,7 +31,9 @@ def test_sampling_and_scoring_agree(generated_corpus, backbone, bf16, tolerance)
     sampling = Sampling(3, everything=True)
     with torch.autocast("cuda", torch.bfloat16, enabled=bf16):
         answers = decode(model.prompts(batch), model.tasks[0], range(len(batch)), sampling)
-        assert (score(model.prompts(batch), model.tasks[0], answers, sampling) - answers.log_probs).abs().mean() < tolerance
+        assert (
+            score(model.prompts(batch), model.tasks[0], answers, sampling) - answers.log_probs
+        ).abs().mean() < tolerance
 
 
 def test_the_bundled_model_tracks_as_on_the_cpu():
@@ -43,7 +45,10 @@ def test_the_bundled_model_tracks_as_on_the_cpu():
 @pytest.mark.parametrize("devices", [1, pytest.param(2, marks=two_gpus)])
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 def test_every_stage_trains(tmp_path, precision, devices):
-    assert main(["recipe", "smoke", f"--out={tmp_path}", f"--precision={precision}", f"--devices={devices}"]) == 0
+    assert (
+        main(["recipe", "smoke", f"--out={tmp_path}", f"--precision={precision}", f"--devices={devices}"])
+        == 0
+    )
     assert all(parameter.isfinite().all() for parameter in kinelm.load(tmp_path / "model").parameters())
 
 
@@ -52,7 +57,10 @@ def test_fsdp_writes_a_checkpoint_that_loads_alone(smoke, tmp_path):
     import subprocess
     import sys
 
-    configs = [f"--config={smoke / 'stage2' / 'config.yaml'}", f"--config={CONFIGS / 'cluster' / 'fsdp.yaml'}"]
+    configs = [
+        f"--config={smoke / 'stage2' / 'config.yaml'}",
+        f"--config={CONFIGS / 'cluster' / 'fsdp.yaml'}",
+    ]
     settings = [f"--trainer.default_root_dir={tmp_path}", "--trainer.devices=2", "--trainer.max_steps=2"]
     subprocess.run([sys.executable, "-m", "kinelm", "fit", *configs, *settings], check=True)
     assert kinelm.load(tmp_path / "last.ckpt").language_model.added.isfinite().all()

@@ -13,7 +13,7 @@ import torch
 import kinelm
 from kinelm.cli import main
 
-STAGES = ["tokenizer", "evaluator", "stage1", "stage2", "stage3", "refiner"]
+STAGES = ["tokenizer", "evaluator", "stage1", "stage2", "stage3", "tracker", "refiner"]
 RESUMED = ["tokenizer", "stage2", "stage3"]
 ENVIRONMENT = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
 
@@ -38,7 +38,13 @@ def fit(smoke, folder, stage, precision="32-true"):
 
 def validate(smoke, folder):
     config = f"--config={smoke / 'report' / 'config.yaml'}"
-    return ["validate", config, f"--trainer.default_root_dir={folder}", "--data.batch_size=3", "--data.stride=3"]
+    return [
+        "validate",
+        config,
+        f"--trainer.default_root_dir={folder}",
+        "--data.batch_size=3",
+        "--data.stride=3",
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -95,15 +101,26 @@ def test_resumed_equals_uninterrupted(job, stage):
 
 def test_every_metric_equals_its_one_process_value(job, smoke, tmp_path):
     assert main(validate(smoke, tmp_path)) == 0
-    one, two = (json.loads((folder / "val.json").read_text())["metrics"] for folder in (tmp_path, job[0] / "validate"))
+    one, two = (
+        json.loads((folder / "val.json").read_text())["metrics"] for folder in (tmp_path, job[0] / "validate")
+    )
     assert one["world/tracking/windows"] % 2 == 1 and len(two) > 100
     assert two == pytest.approx({key: one[key] for key in two}, rel=1e-4, abs=1e-6)
     assert "loss" in two and all("/" not in key for key in one.keys() - two.keys())
 
 
 def test_a_recipe_launches_its_own_processes(tmp_path):
-    command = ["recipe", "smoke", f"--out={tmp_path}", "--devices=2", "--until=tokenizer", "--set=data.generate=3"]
-    done = subprocess.run([sys.executable, "-m", "kinelm", *command], env=ENVIRONMENT, capture_output=True, text=True)
+    command = [
+        "recipe",
+        "smoke",
+        f"--out={tmp_path}",
+        "--devices=2",
+        "--until=tokenizer",
+        "--set=data.generate=3",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-m", "kinelm", *command], env=ENVIRONMENT, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert "Starting with 2 processes" in done.stderr
     assert kinelm.load(tmp_path / "tokenizer" / "last.ckpt").code_vectors.any()

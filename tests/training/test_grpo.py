@@ -47,7 +47,9 @@ def test_the_loss_is_the_papers_objective_token_by_token(batch):
         ratio, advantage = (now[row] - answers.log_probs[row])[chosen].exp(), experience.advantages[row]
         # The policy that sampled is the reference here, so its ratio to the present one is 1 / ratio.
         kl = 1 / ratio + ratio.log() - 1
-        expected.append((torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage) - 0.3 * kl).mean())
+        expected.append(
+            (torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage) - 0.3 * kl).mean()
+        )
     losses = trainer(experience)
     assert losses["clipped"] > 0
     torch.testing.assert_close(losses["loss"], -torch.stack(expected).mean(), atol=1e-5, rtol=1e-3)
@@ -73,7 +75,9 @@ def test_tied_groups_are_logged_and_teach_nothing(batch):
 
 
 def test_unconstrained_rollouts_are_penalised_for_their_format(batch):
-    _, logs = GRPO(composite(), [FormatReward(), MotionReward()], group=2, constrained=False).experience(batch)
+    _, logs = GRPO(composite(), [FormatReward(), MotionReward()], group=2, constrained=False).experience(
+        batch
+    )
     assert logs["reward/malformed"] == 1 and logs["reward/FormatReward/mean"] == -3
 
 
@@ -88,4 +92,6 @@ def test_gradients_reach_every_weight_under_autocast(batch, language):
     with torch.autocast("cpu", torch.bfloat16):
         loss = trainer(trainer.experience(batch)[0])["loss"]
     loss.backward()
-    assert all(p.grad is not None and p.grad.isfinite().all() for p in trainer.parameters() if p.requires_grad)
+    assert all(
+        p.grad is not None and p.grad.isfinite().all() for p in trainer.parameters() if p.requires_grad
+    )

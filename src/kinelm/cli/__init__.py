@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 from kinelm.cli.arguments import LIGHTNING, parser
 from kinelm.errors import KineLMError
@@ -19,7 +20,11 @@ def main(arguments: list[str] | None = None) -> int:
         options = vars(parser().parse_args(arguments))
         from kinelm.cli import commands
 
-        return getattr(commands, options.pop("command"))(**options) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"kinelm: warning: {message}", file=sys.stderr
+            )
+            return getattr(commands, options.pop("command"))(**options) or 0
     except KeyboardInterrupt:
         print("kinelm: interrupted. Finished outputs are intact.", file=sys.stderr)
         return 130

@@ -59,9 +59,7 @@ def _run(run: ArgumentParser) -> None:
     log = run.add_argument_group("tracking logs")
     log.add_argument("--convention", metavar="NAME", help="native (default), openxr, unity, unreal or aria")
     log.add_argument("--columns", type=Path, metavar="F", help="a column map, as YAML or JSON")
-    log.add_argument(
-        "--hands", metavar="KIND", help="what the hand columns track, where that is not the usual"
-    )
+    log.add_argument("--hands", metavar="KIND", help="what the hand columns track, such as steamvr")
     log.add_argument("--time-unit", metavar="UNIT", help="s, ms, us or ns")
     log.add_argument("--length-unit", metavar="UNIT", help="m, cm or mm")
     log.add_argument("--rate", type=float, metavar="HZ", help="for a log without times")
@@ -115,7 +113,21 @@ def _prepare(prepare: ArgumentParser) -> None:
     nymeria = prepare.add_argument_group("nymeria")
     nymeria.add_argument("--workers", type=int, metavar="N")
     nymeria.add_argument("--shard", metavar="I/N", help="take every Nth sequence, on one of N machines")
-    nymeria.add_argument("--features", metavar="MODEL", help="image model for video and lifted features")
+    nymeria.add_argument(
+        "--features", metavar="MODEL", help="image model for video and lifted features, or none"
+    )
+    nymeria.add_argument("--segmenter", metavar="MODEL", help="a Mask2Former (default: patch features)")
+    nymeria.add_argument("--questions", metavar="MODEL", help="a vision-language model that writes questions")
+    nymeria.add_argument(
+        "--frame-rate", type=float, metavar="HZ", help="of the frames that are read (default: 2)"
+    )
+    nymeria.add_argument(
+        "--prior-scan", action="store_true", help="lift features from all frames, later ones too"
+    )
+    nymeria.add_argument("--max-points", type=int, metavar="N")
+    nymeria.add_argument("--narration", metavar="KINDS", help="which texts to use, separated by commas")
+    nymeria.add_argument("--allow-missing", metavar="PARTS", help="keep sequences that lack these")
+    nymeria.add_argument("--split", type=Path, metavar="F", help="a split of your own")
 
 
 def _recipe(recipe: ArgumentParser) -> None:

@@ -19,6 +19,8 @@ class Augmentation:
         device_error: Chance of noise and mounting error on the trackers.
         drop_trackers: Chance of losing some rotations, a wrist, or any point for a moment.
         drop_inputs: Chance of leaving out the scene and, separately, each stream.
+        drop_captions: A caption is left out with this chance times its misfit in time. One that lasts much
+            longer than the window tells of things that the model cannot see, and teaches it to invent them.
     """
 
     mirror: float = 0.5
@@ -27,10 +29,11 @@ class Augmentation:
     device_error: float = 0.5
     drop_trackers: float = 0.45
     drop_inputs: float = 0.4
+    drop_captions: float = 1.0
 
 
 #: Changes nothing.
-PLAIN = Augmentation(0, 0, 0, 0, 0, 0)
+PLAIN = Augmentation(0, 0, 0, 0, 0, 0, 0)
 
 _FLIP_POINT = np.array([1, -1, 1], dtype=np.float32)
 _FLIP_QUATERNION = np.array([-1, 1, -1, 1], dtype=np.float32)

@@ -5,20 +5,22 @@ import re
 from kinelm.records import Caption
 
 Span = tuple[float, float]
+#: Texts, each with how closely its time matches a span: their overlap over their union.
+Fits = dict[str, float]
 
 #: Seconds of real motion that a span needs to have a caption.
 _SHORTEST = 0.5
 _SIDES = re.compile(r"\b(left|right|(?:(?:counter|anti)[- ]?)?clock[- ]?wise)(?=\b|wards?\b)", re.IGNORECASE)
 
 
-def assign(captions: list[Caption], past: Span, future: Span) -> tuple[list[str], list[str]]:
+def assign(captions: list[Caption], past: Span, future: Span) -> tuple[Fits, Fits]:
     """The captions of a past and of the future that follows it. No text is ever in both.
 
     A caption fits a span when they share at least half of the shorter of the two. One that fits both
     spans goes to the one that it overlaps more, and to the past on a tie. Of a span's captions, those
-    that match it less than half as closely as the best (by overlap over union) are dropped.
+    that match it less than half as closely as the best are dropped.
     """
-    found: tuple[dict[str, float], dict[str, float]] = ({}, {})
+    found: tuple[Fits, Fits] = ({}, {})
     spans = (past, future)
     for caption in captions:
         shared = [_shared(caption, span) for span in spans]
@@ -26,8 +28,10 @@ def assign(captions: list[Caption], past: Span, future: Span) -> tuple[list[str]
         if shared[side]:
             union = max(caption.end, spans[side][1]) - min(caption.start, spans[side][0])
             found[side][caption.text] = max(shared[side] / union, found[side].get(caption.text, 0))
-    before, after = ([text for text, fit in side.items() if 2 * fit >= max(side.values())] for side in found)
-    return before, [text for text in after if text not in found[0]]
+    before, after = (
+        {text: fit for text, fit in side.items() if 2 * fit >= max(side.values())} for side in found
+    )
+    return before, {text: fit for text, fit in after.items() if text not in found[0]}
 
 
 def mirrored(text: str) -> str:

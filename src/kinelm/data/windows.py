@@ -37,7 +37,8 @@ class Window:
     offsets: np.ndarray
     point_positions: np.ndarray
     point_rotations: np.ndarray
-    texts: tuple[list[str], list[str]]
+    texts: list[list[str]]
+    taught: list[str | None]
     question: Question | None
     scene: Scene | None
     streams: dict[str, np.ndarray]
@@ -63,7 +64,7 @@ def cut(
         tracked[:, corpus.POINT_ROTATIONS].reshape(-1, 3, 4),
     )
     reach = SPAN / FPS * speed
-    texts = captions.assign(clip.captions, (max(now - reach, 0), now), (now, min(now + reach, clip.duration)))
+    fits = captions.assign(clip.captions, (max(now - reach, 0), now), (now, min(now + reach, clip.duration)))
 
     scene, question = None, None
     if scenes and clip.scenes and rng.random() >= vary.drop_inputs:
@@ -82,15 +83,13 @@ def cut(
     if mirror:
         root, rotations, offsets = augmentation.mirror_body(root, rotations, offsets)
         points = augmentation.mirror_trackers(*points)
-        texts = (
-            [captions.mirrored(text) for text in texts[0]],
-            [captions.mirrored(text) for text in texts[1]],
-        )
+        fits = tuple({captions.mirrored(text): fit for text, fit in side.items()} for side in fits)  # type: ignore[assignment]
         question = question and Question(*map(captions.mirrored, (question.question, question.answer)))
     if rng.random() < vary.device_error:
         points = augmentation.add_device_error(*points, rng)
     if rng.random() < vary.drop_trackers:
         augmentation.drop_trackers(*points, rng)
+    texts, taught = [list(side) for side in fits], [_taught(side, vary.drop_captions, rng) for side in fits]
     recent = {name: inputs.recent(clip.stream(name), now) for name in kept}
     return Window(
         number,
@@ -101,6 +100,7 @@ def cut(
         offsets,
         *points,
         texts,
+        taught,
         question,
         scene,
         recent,
@@ -137,9 +137,7 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
     values: dict[str, Any] = inputs.spatial_values(spatial)
     for side, (name, span) in enumerate((("past", _PAST), ("future", _FUTURE))):
         values[f"{name}_motion"] = {"features": features[:, span], "mask": real[:, span]}
-        values[f"{name}_text"] = [
-            str(w.rng.choice(w.texts[side])) if w.texts[side] else None for w in windows
-        ]
+        values[f"{name}_text"] = [window.taught[side] for window in windows]
     values["question"] = [window.question and window.question.question for window in windows]
     values["answer"] = [window.question and window.question.answer for window in windows]
     truth = Truth(
@@ -155,6 +153,13 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
         obstacles=[None if room is None else torch.from_numpy(room.obstacles) for room in rooms],
     )
     return Batch(given, values, truth, offsets)
+
+
+def _taught(fits: captions.Fits, strictness: float, rng: np.random.Generator) -> str | None:
+    if not fits:
+        return None
+    text = list(fits)[rng.integers(len(fits))]
+    return text if rng.random() >= strictness * (1 - fits[text]) else None
 
 
 def _room(window: Window, view: SceneView, head: np.ndarray, angle: float) -> SceneWindow | None:

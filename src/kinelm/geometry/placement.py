@@ -91,9 +91,9 @@ def continue_past(past: Body, features: Float[Tensor, "batch frames 279"]) -> Bo
     excess = -pose_features.turns(features[:, :1])
     local[:, :, 0] = yaw(excess) @ local[:, :, 0]
     local = join(past.local[:, -1], local, since)[:, 1:]
-    steps = turn(path.diff(dim=1), excess)
-    pace = (past.root[:, -1:] - past.root[:, -2:-1]) * features.new_tensor([1, 1, 0])
-    steps = steps.lerp(pace + steps * features.new_tensor([0, 0, 1]), _fading(1.5 * since[1:])[:, None])
+    steps = turn(path.diff(dim=1, prepend=torch.zeros_like(path[:, :1])), excess)
+    faster = (past.root[:, -1:] - past.root[:, -2:-1] - steps[:, :1]) * features.new_tensor([1, 1, 0])
+    steps = steps[:, 1:] + faster * _fading(since[1:])[:, None]
     future = Body(past.root[:, -1:] + steps.cumsum(1), local, past.offsets)
 
     # Summed velocities drift in height. What is left of the lowest joint's height without jumps is that drift.

@@ -9,11 +9,13 @@ import torch
 from jaxtyping import Bool, Float, Int
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding, linear
+from torch.nn.functional import cross_entropy, embedding
 from torch.nn.utils.rnn import pad_sequence
 
 from kinelm.component import Component
 from kinelm.errors import KineLMError
+from kinelm.language import packing
+from kinelm.language.linears import linear, tune
 from kinelm.language.text import END, learn_tokenizer
 from kinelm.records.windows import Batch
 from kinelm.registry import register
@@ -37,9 +39,6 @@ class CausalLM(Component):
         end_token: The text token that ends a sentence.
         blocks: Sizes of the blocks of added tokens, by name.
     """
-
-    #: Whether training may compute the tokens that all rows of a batch begin with only once.
-    shares_beginnings = True
 
     def __init__(
         self,
@@ -70,6 +69,12 @@ class CausalLM(Component):
         self.text_size: int = self.text_tokenizer.get_vocab_size()
         self.end: int = self.text_tokenizer.token_to_id(end_token)
         self.backbone = model.base_model
+        tune(self.backbone)
+        self.packs = packing.enable(self.backbone)
+        if pretrained:
+            # Any tensor that still points into the mapped file would keep all of it in memory.
+            for parameter in model.parameters():
+                parameter.data = parameter.data.clone()
         head, table = model.get_output_embeddings(), model.get_input_embeddings()
         self.head = None if head.weight is table.weight else head
         self.width: int = table.embedding_dim
@@ -166,13 +171,14 @@ class CausalLM(Component):
 
         Positions are counted along the mask, so padding changes nothing, wherever it is.
         """
-        new, index = embeddings.shape[1], torch.arange(mask.shape[1], device=mask.device)
-        # Every position sees itself, so that padding has something to attend to.
-        visible = (mask[:, None] & (index < index[-new:, None])) | (index == index[-new:, None])
+        hidden_from = ~packing.visibility(mask, embeddings.shape[1])
         output = self.backbone(
             inputs_embeds=embeddings,
-            attention_mask=visible[:, None],
-            position_ids=(mask.cumsum(1)[:, -new:] - 1).clamp_min(0),
+            # Every kind of attention can add a mask to its scores. Only some take a boolean one.
+            attention_mask=torch.zeros_like(hidden_from, dtype=embeddings.dtype).masked_fill_(
+                hidden_from, -torch.inf
+            ),
+            position_ids=packing.positions(mask, embeddings.shape[1]),
             cache=cache,
             use_cache=cache is not None,
         )
@@ -180,18 +186,24 @@ class CausalLM(Component):
 
     def after(
         self, prefix: Tensor, prefix_mask: Tensor, embeddings: Tensor, mask: Tensor, source: Tensor
-    ) -> Tensor:
-        """Hidden states of rows that each continue prefix number `source[row]`, which is computed once."""
-        whole_mask = torch.cat([prefix_mask[source], mask], 1)
-        if torch.is_grad_enabled() and self.backbone.is_gradient_checkpointing:
-            # Checkpointed layers drop their cache.
-            return self(torch.cat([prefix[source], embeddings], 1), whole_mask)[:, prefix.shape[1] :]
-        from transformers.cache_utils import DynamicCache
+    ) -> Float[Tensor, "rows length width"]:
+        """Hidden states of rows that each continue prefix number `source[row]`.
 
-        cache = DynamicCache()
-        self(prefix, prefix_mask, cache)
-        cache.batch_select_indices(source)
-        return self(embeddings, whole_mask, cache)
+        Each prefix is computed once, and padding not at all, where the backbone allows it.
+        """
+        if not self.packs:
+            whole = torch.cat([prefix[source], embeddings], 1), torch.cat([prefix_mask[source], mask], 1)
+            return self(*whole)[:, prefix.shape[1] :]
+        groups = packing.groups(prefix_mask, mask, source)
+        output = self.backbone(
+            inputs_embeds=torch.cat([prefix[prefix_mask], embeddings[mask]])[None],
+            # A mask with four axes keeps the backbone from building its own. The groups hold the real ones.
+            attention_mask=mask.new_ones(1, 1, 1, 1),
+            position_ids=torch.cat([group.positions for group in groups])[None],
+            use_cache=False,
+            groups=groups,
+        )
+        return output.last_hidden_state[0, groups[-1].queries]
 
     @contextmanager
     def recomputing(self) -> Iterator[None]:
@@ -233,7 +245,7 @@ def _pretrained(name: str, overrides: dict[str, Any]) -> tuple[Any, Tokenizer, s
     try:
         tokenizer = AutoTokenizer.from_pretrained(name)
         model = AutoModelForCausalLM.from_pretrained(
-            name, dtype=torch.float32, attn_implementation="sdpa", use_safetensors=True, **overrides
+            name, dtype=torch.float32, use_safetensors=True, **overrides
         )
     except (OSError, ValueError, TypeError) as error:
         reason = str(error).partition("\n")[0]
@@ -257,4 +269,4 @@ def _from_scratch(config: dict[str, Any], text_size: int) -> Any:
     built = AutoConfig.for_model(**settings | config)
     if built.vocab_size < text_size:
         raise KineLMError(f"language_model.config.vocab_size is below the text tokenizer's {text_size}.")
-    return AutoModelForCausalLM.from_config(built, attn_implementation="sdpa", dtype=torch.float32)
+    return AutoModelForCausalLM.from_config(built, dtype=torch.float32)

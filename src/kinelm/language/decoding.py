@@ -16,6 +16,7 @@ from torch import Tensor
 
 from kinelm.language.causal_lm import CausalLM
 from kinelm.language.fields import Anything, Field, Legal
+from kinelm.language.linears import fixed_weights
 from kinelm.language.prompts import PADDING, Prompts, padded
 from kinelm.language.template import Task
 
@@ -29,6 +30,7 @@ class Sampling:
         top_k: Above zero, draw among this many likeliest tokens only.
         everything: Sample every field, not only those that the task marks as sampled.
         constrained: Allow legal tokens only. Otherwise the model writes the whole answer, which is then parsed.
+        spare_memory: Decode faster on a CPU, by way of a second copy of the weights.
     """
 
     rows: int = 1
@@ -36,6 +38,7 @@ class Sampling:
     top_k: int = 0
     everything: bool = False
     constrained: bool = True
+    spare_memory: bool = False
 
 
 @dataclass
@@ -87,24 +90,24 @@ def decode(
         skip: Fields to leave out.
         keep: After the named field, a function that picks the rows to go on with.
     """
-    given, keep = given or {}, keep or {}
-    decoder = _Decoder(prompts, task, seeds, sampling)
-    answers, fields = decoder.answers, [field for field in task.fields if field.name not in skip]
-    if not sampling.constrained:
-        end = task.tail[-1] if task.tail else None
-        decoder.branch()
-        whole = Anything(name="", steps=task.longest_answer, end=end, size=prompts.model.size)
-        written = decoder.generate(whole, [True] * len(answers.source), sampled=True, close=False)
-        parsed = [
-            task.parse(tokens, [field for field in fields if prompts.has(field.needs, prompt)])
-            for tokens, prompt in zip(written, answers.source.tolist(), strict=True)
-        ]
-        answers.values = {field.name: [values.get(field.name) for values, _ in parsed] for field in fields}
-        answers.broken = [broken for _, broken in parsed]
-        return answers
+    decoder, fields = _Decoder(prompts, task, seeds, sampling), [f for f in task.fields if f.name not in skip]
+    with fixed_weights(sampling.spare_memory):
+        if sampling.constrained:
+            _field_by_field(decoder, fields, given or {}, keep or {})
+        else:
+            _all_at_once(decoder, task, fields)
+    return decoder.answers
 
+
+def _field_by_field(
+    decoder: "_Decoder",
+    fields: list[Field],
+    given: Mapping[str, list[Any]],
+    keep: Mapping[str, Callable[[Answers], Tensor]],
+) -> None:
+    answers = decoder.answers
     for item in fields:
-        sampled = item.name not in given and (item.sampled or sampling.everything)
+        sampled = item.name not in given and (item.sampled or decoder.sampling.everything)
         if sampled:
             decoder.branch()
         source = answers.source.tolist()
@@ -112,7 +115,7 @@ def decode(
             values = [given[item.name][prompt] for prompt in source]
             decoder.feed([[] if value is None else item.lead + item.encode(value) for value in values])
         else:
-            active = [prompts.has(item.needs, prompt) for prompt in source]
+            active = [decoder.prompts.has(item.needs, prompt) for prompt in source]
             decoder.feed([item.lead * on for on in active])
             written = decoder.generate(item, active, sampled)
             values = [item.decode(tokens) if on else None for tokens, on in zip(written, active, strict=True)]
@@ -121,7 +124,19 @@ def decode(
             decoder.select(keep[item.name](answers))
     decoder.branch()
     answers.broken = [0] * len(answers.source)
-    return answers
+
+
+def _all_at_once(decoder: "_Decoder", task: Task, fields: list[Field]) -> None:
+    decoder.branch()
+    answers, end = decoder.answers, task.tail[-1] if task.tail else None
+    whole = Anything(name="", steps=task.longest_answer, end=end, size=decoder.model.size)
+    written = decoder.generate(whole, [True] * len(answers.source), sampled=True, close=False)
+    parsed = [
+        task.parse(tokens, [item for item in fields if decoder.prompts.has(item.needs, prompt)])
+        for tokens, prompt in zip(written, answers.source.tolist(), strict=True)
+    ]
+    answers.values = {item.name: [values.get(item.name) for values, _ in parsed] for item in fields}
+    answers.broken = [broken for _, broken in parsed]
 
 
 class _Decoder:

@@ -5,14 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, dropout
 
-from kinelm.language.fields import Codes
+from kinelm.language.fields import Codes, Text
 from kinelm.language.prompts import PADDING, Prompts
 from kinelm.language.template import Task
 
-#: Below this many tokens, computing a common beginning once does not pay for the extra pass.
-_WORTH_SHARING = 16
 _FIXED = "format"
 
 
@@ -25,7 +23,8 @@ def answer_loss(
     gap or an unfinished field carries no loss, so the model learns only the whole format.
 
     Args:
-        corruption: Chance that the model is shown a random motion code in place of the true one.
+        corruption: Chance that the model is shown a random motion code in place of the true one. Words are
+            swapped, and embedding channels dropped, a third as often.
     """
     names = [_FIXED, *sorted({name for task in tasks for name in task.names})]
     rows, labels, shortest = [], [], []
@@ -48,18 +47,13 @@ def answer_loss(
         labels.append(label + [0] * len(task.tail) * in_order)
 
     ids, owners = prompts.padded(rows), prompts.padded(labels)
-    embeddings, mask = prompts.embed(_corrupted(ids, tasks, corruption)), ids != PADDING
+    shown = _corrupted(ids, owners, names, tasks, corruption) if corruption else ids
+    embeddings, mask = dropout(prompts.embed(shown), corruption / 3), ids != PADDING
     same = takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))
-    shared = min(len(list(same)), min(shortest) - 1) if len(rows) > 1 else 0
-    if shared >= _WORTH_SHARING and prompts.model.shares_beginnings:
-        parts = embeddings[:1, :shared], mask[:1, :shared], embeddings[:, shared:], mask[:, shared:]
-        hidden, ids, owners = (
-            prompts.model.after(*parts, ids.new_zeros(len(ids))),
-            ids[:, shared:],
-            owners[:, shared:],
-        )
-    else:
-        hidden = prompts.model(embeddings, mask)
+    shared = min(len(list(same)), min(shortest) - 1)
+    parts = embeddings[:1, :shared], mask[:1, :shared], embeddings[:, shared:], mask[:, shared:]
+    hidden = prompts.model.after(*parts, ids.new_zeros(len(ids)))
+    ids, owners = ids[:, shared:], owners[:, shared:]
 
     scored = owners[:, 1:] != PADDING
     losses = cross_entropy(prompts.model.logits(hidden[:, :-1][scored]), ids[:, 1:][scored], reduction="none")
@@ -72,11 +66,15 @@ def answer_loss(
     return {"loss": losses.sum() / max(len(losses), 1), **fields}
 
 
-def _corrupted(ids: Tensor, tasks: list[Task], chance: float) -> Tensor:
-    codes = next((field for task in tasks for field in task.fields if isinstance(field, Codes)), None)
-    if codes is None or not chance:
-        return ids
-    swapped, others = torch.rand(ids.shape, device=ids.device) < chance, torch.randint_like(ids, codes.size)
-    for first in codes.firsts:
-        ids = torch.where(swapped & (ids >= first) & (ids < first + codes.size), first + others, ids)
+def _corrupted(ids: Tensor, owners: Tensor, names: list[str], tasks: list[Task], chance: float) -> Tensor:
+    lots, others = torch.rand(ids.shape, device=ids.device), torch.randint_like(ids, 2**31)
+    for field in {field.name: field for task in tasks for field in task.fields}.values():
+        if isinstance(field, Codes | Text):
+            swapped = (owners == names.index(field.name)) & (
+                lots < chance / (3 if isinstance(field, Text) else 1)
+            )
+            for start, stop, _ in {field.legal(step) for step in range(1, field.steps)}:
+                ids = torch.where(
+                    swapped & (ids >= start) & (ids < stop), start + others % (stop - start), ids
+                )
     return ids

@@ -13,6 +13,7 @@ from kinelm.encoders import Encoder
 from kinelm.errors import KineLMError
 from kinelm.language.causal_lm import CausalLM
 from kinelm.language.template import CODEBOOK
+from kinelm.models.refiner import Refiner
 from kinelm.tokenizers import MotionTokenizer
 
 
@@ -37,6 +38,8 @@ class Inheritance:
             found.trained_on += [data for data in model.trained_on if data not in found.trained_on]
             if isinstance(model, MotionTokenizer):
                 found.arguments["tokenizer"] = model
+            elif isinstance(model, Refiner):
+                found.arguments["refiner"] = model
             elif isinstance(model, CausalLM):
                 found.arguments["language_model"], found.codes = model, None
             elif hasattr(model, "language_model"):

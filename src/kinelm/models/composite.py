@@ -45,7 +45,7 @@ class MotionLM(Component):
         candidates: Futures to sample, from which the modes are picked. Zero takes the samples as they come.
         temperature: Of sampled fields in prediction. The default is 1.
         top_k: Above zero, prediction samples among this many likeliest tokens.
-        corruption: Chance that training shows a random motion code in place of the true one.
+        corruption: Against overfitting, the chance that training shows a random motion code for the true one.
         freeze: Dotted names of modules not to train, such as "encoders.scene".
     """
 

@@ -75,7 +75,9 @@ class GRPO(Component):
             )
         self.policy, self.reference = policy, copy.deepcopy(policy).requires_grad_(False)
         self.rewards, self.clip, self.kl, self.updates = rewards, clip, kl, updates
-        self.sampling = Sampling(group, temperature, everything=True, constrained=constrained)
+        self.sampling = Sampling(
+            group, temperature, everything=True, constrained=constrained, spare_memory=True
+        )
         self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
         self._kept: dict[int, Experience] = {}
         self._tied_steps, self._update_began = 0, 0.0

@@ -17,14 +17,9 @@ from kinelm import saving
 from kinelm.component import Component
 from kinelm.files import staged
 from kinelm.models.assembly import check_fit, check_tokenizer
+from kinelm.precision import default_precision
 from kinelm.training.evaluation import Evaluation
 from kinelm.training.runs import LAST, LastCheckpoint, TableLogger
-
-
-def default_precision() -> str:
-    """bf16 where a GPU has it. Many processors only emulate it, many times slower than float32."""
-    native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-    return "bf16-mixed" if native else "32-true"
 
 
 class _SaveConfig(Callback):
@@ -92,7 +87,10 @@ class _CLI(LightningCLI):
         settings = dict(built.trainer) | {"callbacks": callbacks}
         if settings["logger"] in (None, True):
             settings["logger"] = self.subcommand == "fit" and TableLogger(settings["default_root_dir"])
-        settings["precision"] = settings["precision"] or default_precision()
+        on_gpu = torch.cuda.is_available() and settings["accelerator"] in ("auto", "gpu", "cuda")
+        settings["precision"] = settings["precision"] or default_precision(
+            torch.device("cuda" if on_gpu else "cpu")
+        )
         return self.trainer_class(**settings)
 
     def after_instantiate_classes(self) -> None:

@@ -54,7 +54,7 @@ class DataPlan:
             from kinelm.data.rooms import furnish_corpus
 
             furnish_corpus(out, self.rooms)
-        if self.rooms and self.image_model:
+        if self.image_model and any("scenes" in clip.generated for clip in Corpus(out).clips()):
             from kinelm.data.rooms.filming import film_corpus
 
             film_corpus(out, self.image_model, max_clips=self.filmed_clips)

@@ -8,9 +8,6 @@ from torch import Tensor
 from kinelm.component import Component
 from kinelm.data.inputs import SPATIAL_FIELDS
 from kinelm.errors import KineLMError
-from kinelm.geometry import kinematics
-from kinelm.geometry.skeleton import COMMON, FEET, HEAD
-from kinelm.geometry.timing import SPAN
 from kinelm.language.decoding import Sampling, decode
 from kinelm.models import readout
 from kinelm.models.composite import MotionLM
@@ -31,10 +28,10 @@ class RefinerTrainer(Component):
     def __init__(
         self,
         model: MotionLM,
-        drafted: float = 0.25,
-        learning_rate: float = 2e-3,
+        drafted: float = 0.5,
+        learning_rate: float = 1e-4,
         weight_decay: float = 0.05,
-        warmup_steps: int = 50,
+        warmup_steps: int = 20,
     ) -> None:
         super().__init__()
         if model.refiner is None or readout.PAST not in model.tasks[0].names:
@@ -55,24 +52,8 @@ class RefinerTrainer(Component):
         return self
 
     def forward(self, batch: Batch, drafted: float = 1.0) -> dict[str, Tensor]:
-        """The `loss`, and the error in mm over the joints that every rig has, with the head aligned."""
-        assert batch.truth is not None and batch.offsets is not None and self.model.refiner is not None
-        tracking, truth = batch.inputs["tracking"], batch.truth
-        world, offsets = self.model.refiner(
-            tracking["features"], tracking["mask"], self._drafts(batch, drafted)
-        )
-        world = world[:, -SPAN:]
-        miss = kinematics.positions(world, offsets[:, None]) - truth.past_joints
-        miss = miss - miss[:, :, HEAD, None]
-        distance, slip = miss.norm(dim=-1), miss.diff(dim=1).norm(dim=-1)
-        twist = (world - kinematics.to_world(truth.past_rotations)).abs().mean((-3, -2, -1))
-        real = truth.past_mask & tracking["mask"][:, -SPAN:]
-        loss = (
-            _mean(distance.mean(-1) + 0.2 * twist, real)
-            + _mean(slip.mean(-1) + 0.5 * slip[..., FEET].mean(-1), real[:, :-1])
-            + (offsets - batch.offsets).norm(dim=-1).mean()
-        )
-        return {"loss": loss, "error_mm": 1000 * _mean(distance[..., COMMON].mean(-1).detach(), real)}
+        assert self.model.refiner is not None
+        return self.model.refiner.losses(batch, self._drafts(batch, drafted))
 
     def training_step(self, batch: Batch) -> Tensor:
         losses = self(batch, self.drafted)
@@ -112,7 +93,3 @@ class RefinerTrainer(Component):
                 self.model, codes, some.inputs["tracking"], refine=False
             ).joints()
         return drafts
-
-
-def _mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp_min(1)

@@ -23,6 +23,4 @@ class ShardedBackbone(FSDPStrategy):
     def _setup_model(self, model: nn.Module) -> nn.Module:
         if not isinstance(model, MotionLM):
             raise KineLMError("trainer.strategy: FSDP trains Stages I and II only. Use DDP for the others.")
-        # Sharded layers must run equally often in every process.
-        model.language_model.shares_beginnings = False
         return super()._setup_model(model)

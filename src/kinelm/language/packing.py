@@ -1,0 +1,91 @@
+"""Runs rows that share beginnings as one sequence, with no padding and no token twice.
+
+Every layer but attention treats positions alike, so only attention has to see the rows as rows.
+"""
+
+from typing import Any, NamedTuple
+
+import torch
+from jaxtyping import Bool, Int
+from torch import Tensor
+
+ATTENTION = "kinelm_packed"
+
+
+class Group(NamedTuple):
+    """Rows for attention, as indices into the packed sequence. `real` picks the queries that are not padding."""
+
+    queries: Int[Tensor, "rows new"]
+    keys: Int[Tensor, "rows all"]
+    visible: Bool[Tensor, "rows 1 new all"]
+    real: Int[Tensor, " tokens"]
+    positions: Int[Tensor, " tokens"]
+
+
+def visibility(mask: Bool[Tensor, "rows all"], new: int) -> Bool[Tensor, "rows 1 new all"]:
+    """What each of the last `new` positions may attend to. Each sees itself, so that padding sees something."""
+    index = torch.arange(mask.shape[1], device=mask.device)
+    return ((mask[:, None] & (index < index[-new:, None])) | (index == index[-new:, None]))[:, None]
+
+
+def positions(mask: Bool[Tensor, "rows all"], new: int) -> Int[Tensor, "rows new"]:
+    return (mask.cumsum(1)[:, -new:] - 1).clamp_min(0)
+
+
+def groups(
+    prefix_mask: Bool[Tensor, "prefixes shared"], mask: Bool[Tensor, "rows own"], source: Int[Tensor, " rows"]
+) -> list[Group]:
+    """The layout of all real prefix tokens, then all real tokens of the rows. A row continues prefix `source`."""
+    first = (prefix_mask.flatten().cumsum(0) - 1).clamp_min(0).view_as(prefix_mask)
+    own = (mask.flatten().cumsum(0) - 1).clamp_min(0).view_as(mask) + prefix_mask.sum()
+    layouts = [
+        (first, first, prefix_mask),
+        (own, torch.cat([first[source], own], 1), torch.cat([prefix_mask[source], mask], 1)),
+    ]
+    found = []
+    for queries, keys, known in layouts:
+        if new := queries.shape[1]:
+            real = known[:, -new:].flatten().nonzero()[:, 0]
+            found.append(
+                Group(queries, keys, visibility(known, new), real, positions(known, new).flatten()[real])
+            )
+    return found
+
+
+def enable(backbone: Any) -> bool:
+    """Let a backbone take `groups`, if its attention can be replaced. Otherwise it is left as it is."""
+    from transformers import AttentionInterface
+
+    if not backbone.is_backend_compatible() or backbone.config._attn_implementation != "sdpa":
+        return False
+    AttentionInterface.register(ATTENTION, _attention)
+    backbone.set_attn_implementation(ATTENTION)
+    return bool(backbone.config._attn_implementation == ATTENTION)
+
+
+def _attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Any,
+    groups: list[Group] | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+    if groups is None:
+        return sdpa_attention_forward(module, query, key, value, mask, **options)
+    outputs = []
+    for group in groups:
+        rows = (_rows(query, group.queries), _rows(key, group.keys), _rows(value, group.keys))
+        output, _ = sdpa_attention_forward(module, *rows, group.visible, **options)
+        outputs.append(output.flatten(0, 1).index_select(0, group.real))
+    return torch.cat(outputs)[None], None
+
+
+def _rows(packed: Tensor, index: Tensor) -> Tensor:
+    """(1, heads, tokens, width) to (rows, heads, length, width)."""
+    return (
+        packed[0].transpose(0, 1).index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)
+    )

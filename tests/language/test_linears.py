@@ -1,0 +1,64 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_models import BACKBONES, composite, mixed_batch, save_backbone
+from torch.nn import functional
+
+from kinelm.language import CausalLM, linears
+from kinelm.language.decoding import Sampling, decode
+from kinelm.language.scoring import score
+
+
+@given(st.integers(1, 8), st.integers(1030, 1070), st.booleans(), st.booleans(), st.booleans())
+@torch.no_grad()
+def test_every_path_gives_the_plain_product(rows, outputs, with_bias, spare_memory, bf16):
+    torch.manual_seed(0)
+    x, weight, bias = (
+        torch.randn(rows, 1, 512),
+        torch.randn(outputs, 512) / 20,
+        torch.randn(outputs) if with_bias else None,
+    )
+    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+        expected = functional.linear(x, weight, bias)
+        with linears.fixed_weights(spare_memory):
+            for _ in range(2):
+                torch.testing.assert_close(
+                    linears.linear(x, weight, bias), expected, atol=0.05 if bf16 else 1e-4, rtol=0
+                )
+
+
+@pytest.mark.parametrize("spare_memory", [False, True])
+def test_tuned_decoding_scores_as_the_plain_path_does_after_weights_change(
+    generated_corpus, monkeypatch, spare_memory
+):
+    monkeypatch.setattr(linears, "LARGE", 0)
+    model, batch = composite("gpt2"), mixed_batch(generated_corpus, 2)
+    sampling = Sampling(3, everything=True, spare_memory=spare_memory)
+    for _ in range(2):
+        answers = decode(model.prompts(batch), model.tasks[0], [0, 1], sampling)
+        torch.testing.assert_close(
+            score(model.prompts(batch), model.tasks[0], answers, sampling),
+            answers.log_probs,
+            atol=3e-4,
+            rtol=0,
+        )
+        for parameter in model.language_model.parameters():
+            parameter.data *= 1.1
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_a_tuned_backbone_has_the_stock_gradients(tmp_path, backbone):
+    stock, ours, x = (
+        save_backbone(backbone, tmp_path).base_model,
+        CausalLM(str(tmp_path)).eval(),
+        torch.randn(2, 9, 32),
+    )
+    stock(inputs_embeds=x).last_hidden_state.sin().sum().backward()
+    ours(x, torch.ones(2, 9).bool()).sin().sum().backward()
+    for name, parameter in stock.named_parameters():
+        gradient = ours.backbone.get_parameter(name).grad
+        transposed = backbone == "gpt2" and ".c_" in name and name.endswith("weight")
+        torch.testing.assert_close(
+            gradient.T if transposed else gradient, parameter.grad, atol=1e-4, rtol=1e-3
+        )
