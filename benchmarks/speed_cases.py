@@ -67,7 +67,8 @@ def build(backbone, tiny):
     # Neither side may end a sentence early, so both write the same number of tokens.
     for field in model.tasks[0].fields:
         if isinstance(field, Text):
-            field.legal = lambda step, first=field.legal(0): first
+            no_end = field.legal(0)
+            field.legal = lambda step, legal=no_end: legal
     return model
 
 

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from kinelm.data.generated import generate
 from kinelm.geometry import kinematics, pose_features, skeleton, three_point
 from kinelm.geometry.placement import Body, continue_past, place_past
+from kinelm.geometry.planting import plant
 from kinelm.geometry.reaching import reach
 from kinelm.geometry.rotations import between, from_quaternions, heading, turn, yaw
 
@@ -133,3 +134,14 @@ def test_arms_reach_the_measured_wrists(seed):
     torch.testing.assert_close(
         kinematics.positions(unmeasured, OFFSETS), kinematics.positions(guess, OFFSETS), atol=0.02, rtol=0
     )
+
+
+def test_planting_slows_sliding_feet_and_leaves_the_rest():
+    root, local, _ = walk((("stand", 11),))
+    sway = torch.arange(104).sin()[:, None] * torch.tensor([0.02, 0.01, 0])
+    sliding = Body(root + sway, local, OFFSETS.float()[None])
+    before, after = sliding.joints(), plant(sliding, keep_first=True).joints()
+    slips = [joints[:, :, skeleton.FEET].diff(dim=1).norm(dim=-1).mean() for joints in (before, after)]
+    assert slips[1] < 0.4 * slips[0]
+    torch.testing.assert_close(after[:, :, :16], before[:, :, :16])
+    torch.testing.assert_close(after[:, 0], before[:, 0], atol=1e-3, rtol=0)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def test_the_body_follows_the_recording_without_jumps_between_windows(model, mot
     )
     spans = [(caption.start, caption.end) for caption in prediction.timeline]
     assert spans[0][0] == 0 and spans[-1][1] == motion.time[-1]
-    assert all(before[1] == after[0] for before, after in zip(spans, spans[1:], strict=False))
+    assert all(before[1] == after[0] for before, after in pairwise(spans))
 
 
 def test_futures_differ_and_start_where_the_past_ends(model, motion):

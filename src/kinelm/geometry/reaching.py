@@ -34,18 +34,18 @@ def reach(
         longest = ((elbow - shoulder).norm(dim=-1) + (hand - elbow).norm(dim=-1)) * _STRAIGHTEST
         moved = _middle(collar, shoulder, target, (target - shoulder).norm(dim=-1).minimum(longest))
         world[..., wrist - 3, :, :] = between(shoulder - collar, moved - collar) @ world[..., wrist - 3, :, :]
-        elbow, hand = elbow + moved - shoulder, hand + moved - shoulder
-
-        swing = between(hand - moved, target - moved)
-        upper, lower = ((swing @ bone[..., None])[..., 0] for bone in (elbow - moved, hand - elbow))
-        bent = _middle(moved, moved + upper, target, lower.norm(dim=-1))
-        world[..., wrist - 2, :, :] = between(upper, bent - moved) @ swing @ world[..., wrist - 2, :, :]
-        forearm = between(lower, target - bent) @ swing
-        world[..., wrist - 1 : wrist + 1, :, :] = (
-            forearm[..., None, :, :] @ world[..., wrist - 1 : wrist + 1, :, :]
-        )
+        upper, lower = bend(moved, elbow + moved - shoulder, hand + moved - shoulder, target)
+        world[..., wrist - 2 : wrist + 1, :, :] = torch.stack([upper, lower, lower], -3) @ world[..., wrist - 2 : wrist + 1, :, :]
     world[..., TRACKED, :, :] = torch.where(rotations.isnan(), world[..., TRACKED, :, :], rotations)
     return world
+
+
+def bend(base: Tensor, middle: Tensor, end: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """The world rotations to apply to a limb's two bones, for its end to come as near `target` as it can."""
+    swing = between(end - base, target - base)
+    upper, lower = ((swing @ bone[..., None])[..., 0] for bone in (middle - base, end - middle))
+    bent = _middle(base, base + upper, target, lower.norm(dim=-1))
+    return between(upper, bent - base) @ swing, between(lower, target - bent) @ swing
 
 
 def _middle(base: Tensor, middle: Tensor, target: Tensor, second: Tensor) -> Tensor:
