@@ -25,7 +25,12 @@ from kinelm.records import Tracking
 from kinelm.records.windows import Outputs
 
 # A child's peak memory starts from its parent's, so a small process stands in between.
-_MEASURED = "import os, sys; _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.executable, [sys.executable, *sys.argv[1:]]), 0); print(usage.ru_maxrss); sys.exit(status > 0)"
+_MEASURED = """
+import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.executable, [sys.executable, *sys.argv[1:]]), 0)
+print(usage.ru_maxrss)
+sys.exit(status > 0)
+"""
 
 
 def command(*arguments):

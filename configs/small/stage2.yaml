@@ -34,7 +34,7 @@ model:
     weight_decay: 0.2
     warmup_steps: 100
 evaluation:
-  enabled: false  # the recipe's report scores the finished model
+  during_fit: false  # the recipe's report scores the finished model
 data:
   class_path: kinelm.data.WindowData
   init_args:

@@ -96,7 +96,9 @@ class Component(LightningModule):
             {"params": [p for p in trainable if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in trainable if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        optimizer = torch.optim.AdamW(groups, lr=self.learning_rate, betas=(0.9, 0.99), fused=True)
+        # Under mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
+        fused = "mixed" not in self.trainer.precision or not self.trainer.gradient_clip_val
+        optimizer = torch.optim.AdamW(groups, lr=self.learning_rate, betas=(0.9, 0.99), fused=fused or None)
         total = self.trainer.estimated_stepping_batches
 
         def factor(step: int) -> float:

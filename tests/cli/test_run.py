@@ -35,7 +35,11 @@ def run(out, *arguments):
 
 
 def test_help_does_not_import_torch():
-    script = "import sys, contextlib, kinelm.cli\nwith contextlib.suppress(SystemExit): kinelm.cli.main(['--help'])\nassert 'torch' not in sys.modules"
+    script = (
+        "import sys, contextlib, kinelm.cli\n"
+        "with contextlib.suppress(SystemExit): kinelm.cli.main(['--help'])\n"
+        "assert 'torch' not in sys.modules"
+    )
     assert (
         "recipe"
         in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout

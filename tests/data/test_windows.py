@@ -56,6 +56,7 @@ def test_no_text_describes_both_past_and_future(spans):
 def test_mirrored_text_swaps_sides():
     text = "Left foot, upright, rightwards, counter-clockwise then clockwise"
     assert captions.mirrored(text) == "Right foot, upright, leftwards, clockwise then counterclockwise"
+    assert captions.mirrored("he left the room right away") == "he left the room right away"
 
 
 def window(corpus, now, **changes):

@@ -150,6 +150,24 @@ def test_bad_requests_are_explained(model, motion, options, message):
         model.predict(motion.three_points(), **options)
 
 
+def test_a_forecast_from_inside_a_gap_is_refused_or_flagged(model, motion):
+    whole = motion.three_points()
+    rows = (whole.time < 2) | (whole.time > 10)
+    with pytest.raises(KineLMError, match=r"not tracked from 1\.97 s to 9\.00 s"):
+        model.predict(Tracking(whole.time[rows], whole.positions[rows], whole.rotations[rows]), at=9)
+    whole.positions[:90, 0] = whole.positions[-60:, 0] = np.nan
+    with pytest.raises(KineLMError, match=r"first tracked at 3\.00 s"):
+        model.predict(whole, at=2)
+    with pytest.warns(UserWarning, match="--at 15.47"):
+        assert np.isfinite(model.predict(whole).arrays()["future_joints"]).all()
+
+
+def test_a_slow_rate_is_bridged(motion):
+    whole = motion.three_points()
+    slow = Tracking(whole.time[::25], whole.positions[::25], whole.rotations[::25])
+    assert distance(slow.sample(whole.time[:500])[0], whole.positions[:500]).mean() < 0.15
+
+
 def test_a_failed_save_leaves_the_earlier_one(model, motion, tmp_path, monkeypatch):
     model.predict(motion.three_points().until(2), seed=5).save(tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}

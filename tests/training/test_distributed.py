@@ -27,6 +27,7 @@ def fit(smoke, folder, stage, precision="32-true"):
         f"--trainer.default_root_dir={folder}",
         f"--trainer.precision={precision}",
         "--trainer.max_steps=4",
+        "--trainer.gradient_clip_val=1",
         "--trainer.accumulate_grad_batches=2",
         "--trainer.enable_progress_bar=false",
         "--checkpoint.every=1",
@@ -58,6 +59,7 @@ def job(smoke, tmp_path_factory):
         stop = {"class_path": "two_nodes.StopAt", "init_args": {"batch": 6}}
         jobs[f"{stage} stopped"] = [*command, f"--trainer.callbacks+={json.dumps(stop)}"]
         jobs[f"{stage} resumed"] = [*command, "--ckpt_path=last"]
+    jobs["no scene"] = [*fit(smoke, folder / "blind", "stage2"), "--data.without=[scene]"]
     jobs["validate"] = validate(smoke, folder / "validate")
     (folder / "jobs.json").write_text(json.dumps(jobs))
 
@@ -97,6 +99,13 @@ def test_resumed_equals_uninterrupted(job, stage):
     for node in job[1]:
         assert node[f"{stage} stopped"] == "stopped"
         assert node[f"{stage} resumed"] == node[f"{stage} 32-true"]
+
+
+def test_a_withheld_scene_still_counts_for_collisions(job):
+    folder, (first, second) = job
+    assert first["no scene"] == second["no scene"]
+    metrics = json.loads((folder / "blind" / "val.json").read_text())["metrics"]
+    assert "physics/future/collision" in metrics
 
 
 def test_every_metric_equals_its_one_process_value(job, smoke, tmp_path):

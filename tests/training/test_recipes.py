@@ -174,15 +174,15 @@ def test_video(generated_corpus, tmp_path):
         main(
             [
                 "run",
-                f"{tmp_path}/recording.csv",
-                f"--scene={tmp_path}/room.ply",
+                f"{tmp_path}/demo-recording.csv",
+                f"--scene={tmp_path}/demo-room.ply",
                 f"--out={tmp_path}/out",
                 *inputs,
             ]
         )
         == 0
     )
-    assert main(["ask", f"{tmp_path}/room.ply", "--question=What color is the sofa?", *inputs]) == 0
+    assert main(["ask", f"{tmp_path}/demo-room.ply", "--question=What color is the sofa?", *inputs]) == 0
 
 
 def test_paper_from_raw_nymeria_with_small_random_stand_ins(tmp_path):

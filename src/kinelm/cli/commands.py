@@ -26,10 +26,10 @@ def demo(out: Path) -> int:
 
     motion, _ = generate([("walk", 3), ("left", 3), ("stand", 1), ("jump", 4), ("right", 3), ("walk", 3)])
     rng = np.random.default_rng(0)
-    write_tracking(motion.three_points(), out / "recording.csv")
-    write_scene(furnish(motion, rng).scan(rng), out / "room.ply")
-    print(f"Generated {out / 'recording.csv'} and {out / 'room.ply'}.")
-    return run([out / "recording.csv"], out, scene=out / "room.ply")
+    write_tracking(motion.three_points(), out / "demo-recording.csv")
+    write_scene(furnish(motion, rng).scan(rng), out / "demo-room.ply")
+    print(f"Generated {out / 'demo-recording.csv'} and {out / 'demo-room.ply'}.")
+    return run([out / "demo-recording.csv"], out, scene=out / "demo-room.ply")
 
 
 def run(inputs: list[Path], out: Path, **options: Any) -> int:

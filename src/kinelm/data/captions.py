@@ -10,7 +10,11 @@ Fits = dict[str, float]
 
 #: Seconds of real motion that a span needs to have a caption.
 _SHORTEST = 0.5
-_SIDES = re.compile(r"\b(left|right|(?:(?:counter|anti)[- ]?)?clock[- ]?wise)(?=\b|wards?\b)", re.IGNORECASE)
+# "He left the room" and "right away" name no side.
+_NO_SIDE = r"(?<!\bhe )(?<!\bshe )(?<!\bthey )(?<!\bhas )(?<!\bc )(?!right (?:away|next to)\b)"
+_SIDES = re.compile(
+    _NO_SIDE + r"\b(left|right|(?:(?:counter|anti)[- ]?)?clock[- ]?wise)(?=\b|wards?\b)", re.IGNORECASE
+)
 
 
 def assign(captions: list[Caption], past: Span, future: Span) -> tuple[Fits, Fits]:

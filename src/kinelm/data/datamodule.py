@@ -30,7 +30,7 @@ class WindowData(LightningDataModule):
         eval_batch_size: The same outside training. None is `batch_size`.
         augmentation: How training windows are varied.
         stride: Seconds between windows outside training.
-        without: Inputs to withhold from the model, such as "scene" or "video".
+        without: Inputs to withhold from the model, such as "scene" or "video". Metrics still see the scene.
         predict_split: The split that `predict` reads.
         workers: Loader processes. They do not change the batches.
         seed: Chooses the training windows. None follows `seed_everything`.
@@ -62,9 +62,14 @@ class WindowData(LightningDataModule):
     def setup(self, stage: str) -> None:
         if self.trainer is not None and hasattr(self.trainer.lightning_module, "product"):
             model = self.trainer.lightning_module.product()  # type: ignore[operator]
-            slots = [name for name in getattr(model, "encoders", ()) if name not in self.without]
+            slots = [name for name in getattr(model, "encoders", ()) if name != "tracking"]
+            for name in self.without if hasattr(model, "encoders") else ():
+                if name not in slots:
+                    raise KineLMError(f"data.without names {name!r}. This model can go without: {slots}.")
+                # DDP waits for a gradient of every weight that asks for one.
+                model.encoders[name].requires_grad_(False)
             self.scene_view = model.scene_view if "scene" in slots else None
-            self.streams = [name for name in slots if name not in ("scene", "tracking")]
+            self.streams = [name for name in slots if name not in ("scene", *self.without)]
 
     def summary(self, split: str = "train") -> dict[str, Any]:
         return summarise(self.corpus.clips(split))
@@ -109,7 +114,7 @@ class Batches(Dataset):
     """Maps a number to a whole batch, which is built in one go because that is far faster."""
 
     def __init__(self, data: WindowData, clips: list[StoredClip]) -> None:
-        self.clips, self.view = clips, data.scene_view
+        self.clips, self.view, self.without = clips, data.scene_view, data.without
         self.stream_widths = {}
         for name in data.streams:
             clip = next((clip for clip in clips if name in clip.streams), None)
@@ -129,7 +134,9 @@ class Batches(Dataset):
             cut(self.clips[clip], now, number, vary, scenes, streams, (seed, number))
             for clip, now, number in picks
         ]
-        return collate(windows, self.view, self.stream_widths)
+        batch = collate(windows, self.view, self.stream_widths)
+        batch.inputs = {name: given for name, given in batch.inputs.items() if name not in self.without}
+        return batch
 
 
 class RandomBatches(Batches):

@@ -38,7 +38,9 @@ def plant(body: Body, keep_first: bool = False) -> Body:
     before, after = (0, 0, 0, 0, 1, 0), (0, 0, 0, 0, 0, 1)
     shift, weight = torch.zeros_like(feet[..., 0, :]), 1 + pad(hold, before) + pad(hold, after)
     for _ in range(_ROUNDS):
-        shift = (pad(hold * (shift[:, :-1] - slip), before) + pad(hold * (shift[:, 1:] + slip), after)) / weight
+        shift = (
+            pad(hold * (shift[:, :-1] - slip), before) + pad(hold * (shift[:, 1:] + slip), after)
+        ) / weight
         shift[:, 0] *= not keep_first
 
     world = world.clone()

@@ -35,7 +35,9 @@ def reach(
         moved = _middle(collar, shoulder, target, (target - shoulder).norm(dim=-1).minimum(longest))
         world[..., wrist - 3, :, :] = between(shoulder - collar, moved - collar) @ world[..., wrist - 3, :, :]
         upper, lower = bend(moved, elbow + moved - shoulder, hand + moved - shoulder, target)
-        world[..., wrist - 2 : wrist + 1, :, :] = torch.stack([upper, lower, lower], -3) @ world[..., wrist - 2 : wrist + 1, :, :]
+        world[..., wrist - 2 : wrist + 1, :, :] = (
+            torch.stack([upper, lower, lower], -3) @ world[..., wrist - 2 : wrist + 1, :, :]
+        )
     world[..., TRACKED, :, :] = torch.where(rotations.isnan(), world[..., TRACKED, :, :], rotations)
     return world
 

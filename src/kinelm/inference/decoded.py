@@ -10,6 +10,7 @@ from torch import Tensor
 
 from kinelm.data.scenes import SceneView
 from kinelm.geometry.placement import Body, continue_past
+from kinelm.geometry.planting import plant
 from kinelm.geometry.timing import SPAN
 from kinelm.records import Spatial
 from kinelm.records.windows import Batch, Outputs
@@ -23,6 +24,7 @@ class Decoded:
         past: 52 frames.
         futures: Pose features, likeliest mode first. They start one frame early, at the past's last.
         broken: How many fields of each mode broke the template.
+        planted: Whether the futures' standing feet are to be held, as the past's were.
     """
 
     past: Body | None = None
@@ -32,6 +34,7 @@ class Decoded:
     future_text: list[list[str]] | None = None
     spatial: list[Spatial | None] | None = None
     broken: Int[Tensor, "batch modes"] | None = None
+    planted: bool = False
 
     def outputs(self) -> Outputs:
         """As joints over five seconds each way, for metrics and rewards."""
@@ -43,16 +46,21 @@ class Decoded:
                 self.past.local[:, -SPAN:],
             )
             if self.futures is not None:
-                outputs.future_joints = future_joints(self.past, self.futures)
+                outputs.future_joints = future_joints(self.past, self.futures, self.planted)
         return outputs
 
 
+def future_of(past: Body, features: Float[Tensor, "batch frames 279"], planted: bool) -> Body:
+    future = continue_past(past, features)
+    return plant(future, keep_first=True) if planted else future
+
+
 def future_joints(
-    past: Body, futures: Float[Tensor, "batch modes frames 279"]
+    past: Body, futures: Float[Tensor, "batch modes frames 279"], planted: bool = False
 ) -> Float[Tensor, "batch modes 50 23 3"]:
     each = torch.arange(len(futures), device=futures.device).repeat_interleave(futures.shape[1])
     with torch.autocast(futures.device.type, enabled=False):
-        joints = continue_past(past.rows(each), futures.flatten(0, 1)).joints()
+        joints = future_of(past.rows(each), futures.flatten(0, 1), planted).joints()
     return joints[:, :SPAN].unflatten(0, futures.shape[:2])
 
 

@@ -12,10 +12,11 @@ from kinelm.data.alignment import align
 from kinelm.data.image_features import video_features
 from kinelm.data.scenes import SceneWindow, scene_window
 from kinelm.errors import KineLMError
-from kinelm.geometry.placement import FADE, Body, continue_past, join
+from kinelm.geometry.placement import FADE, Body, join
 from kinelm.geometry.rotations import from_quaternions, to_quaternions, yaw
 from kinelm.geometry.timing import FPS, PADDED_SPAN, SPAN
-from kinelm.inference.decoded import Decoded, WindowModel
+from kinelm.inference.checks import check_request
+from kinelm.inference.decoded import Decoded, WindowModel, future_of
 from kinelm.inference.prediction import Prediction
 from kinelm.inference.stitching import Stitcher, placed
 from kinelm.records import Caption, Motion, Scene, Stream, Tracking, Video
@@ -23,9 +24,6 @@ from kinelm.records.windows import Batch
 
 #: Frames between the ends of windows. The other twelve of each overlap the window before.
 HOP = 40
-#: Seconds of tracking that a prediction needs.
-SHORTEST = 0.5
-MOST_MODES = 64
 #: Windows decoded at once are limited so that their caches stay small, whatever the model.
 _WINDOWS_AT_ONCE = 32
 
@@ -52,11 +50,6 @@ class _Run:
         positions, rotations = tracking.sample(grid)
         frames = ends[:, None] + np.arange(1 - PADDED_SPAN, 1)
         seen = np.isfinite(positions[:, 0, 0])
-        if modes and not seen[frames[-1]].any():
-            raise KineLMError(
-                f"{tracking.name}: the head is not tracked in the five seconds up to {end:.2f} s, so there is "
-                "nothing to forecast from. Choose an earlier time with --at."
-            )
         frames = frames[seen[frames].any(1)]
         stitcher, bodies, decoded = Stitcher(grid), [], Decoded()
         groups = np.split(
@@ -130,7 +123,7 @@ def predict(
         streams: Inputs for a model's further encoders by slot name, on the recording's clock.
     """
     streams = dict(streams or {})
-    _check(
+    check_request(
         model,
         tracking,
         [*streams, *["scene"] * (scene is not None), *["video"] * (video is not None)],
@@ -173,30 +166,6 @@ def predict(
     )
 
 
-def _check(
-    model: WindowModel, tracking: Tracking, given: list[str], modes: int, seed: int, at: float | None
-) -> None:
-    if not isinstance(tracking, Tracking):
-        raise KineLMError(
-            f"predict takes a Tracking from kinelm.read_tracking, not a {type(tracking).__name__}."
-        )
-    for name in ["tracking", *given]:
-        if name not in model.input_names:
-            raise KineLMError(
-                f"The model ({model.source}) has no encoder for {name}; it reads {' and '.join(model.input_names)}. "
-                "Leave that input out, or give a --model that was trained with it."
-            )
-    if not 1 <= modes <= MOST_MODES or seed < 0:
-        raise KineLMError(f"--modes must be from 1 to {MOST_MODES}, and --seed must not be negative.")
-    start, end = tracking.time[[0, -1]]
-    if end - start < SHORTEST - 1e-6:
-        raise KineLMError(f"{tracking.name} lasts {end - start:.2f} s. At least {SHORTEST} s is needed.")
-    if at is not None and not start + SHORTEST <= at <= end + 1 / FPS:
-        raise KineLMError(
-            f"--at {at} is outside {tracking.name}. Give a time on its clock, from {start + SHORTEST:.2f} to {end:.2f}."
-        )
-
-
 def _afterwards(run: _Run, tracking: Tracking, done: int, last: np.ndarray) -> np.ndarray:
     """Rotations of the samples after the first `done`, carrying on from `last` without a jump."""
     time = tracking.time[done - 1 :]
@@ -219,7 +188,7 @@ def _futures(past: Motion, decoded: Decoded) -> list[Motion]:
         torch.tensor(array, dtype=torch.float32).expand(len(features), *array.shape)
         for array in (past.root - origin, past.rotations, past.offsets)
     )
-    futures = continue_past(Body(root, from_quaternions(rotations), offsets), features)
+    futures = future_of(Body(root, from_quaternions(rotations), offsets), features, decoded.planted)
     time = past.time[-1] + np.arange(1, SPAN + 1) / FPS
     return [
         replace(

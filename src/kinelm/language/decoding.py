@@ -110,7 +110,7 @@ def _field_by_field(
         sampled = item.name not in given and (item.sampled or decoder.sampling.everything)
         if sampled:
             decoder.branch()
-        source = answers.source.tolist()
+        source, first = answers.source.tolist(), answers.tokens.shape[1]
         if item.name in given:
             values = [given[item.name][prompt] for prompt in source]
             decoder.feed([[] if value is None else item.lead + item.encode(value) for value in values])
@@ -120,6 +120,8 @@ def _field_by_field(
             written = decoder.generate(item, active, sampled)
             values = [item.decode(tokens) if on else None for tokens, on in zip(written, active, strict=True)]
         answers.values[item.name] = values
+        if item.aside and not decoder.sampling.everything:
+            decoder.forget(answers.tokens.shape[1] - first)
         if item.name in keep:
             decoder.select(keep[item.name](answers))
     decoder.branch()
@@ -184,6 +186,12 @@ class _Decoder:
         if any(rows):
             tokens = padded(rows, self.mask.device)
             self._append(tokens, torch.zeros_like(tokens), None)
+
+    def forget(self, columns: int) -> None:
+        """Hide the last columns from all later ones, which fixed text must then begin."""
+        waiting = min(columns, self.waiting.shape[1])
+        self.waiting = self.waiting[:, : self.waiting.shape[1] - waiting]
+        self.mask[:, self.mask.shape[1] - columns + waiting :] = False
 
     def generate(self, item: Field, active: list[bool], sampled: bool, close: bool = True) -> list[list[int]]:
         """Write one field in the active rows, and return each row's tokens."""

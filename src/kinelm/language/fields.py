@@ -26,6 +26,7 @@ class Field:
         lead: The fixed tokens that announce the field. They are left out with it.
         sampled: In prediction, drawn for each mode. Otherwise the likeliest token is taken.
         needs: An input without which the field is left out.
+        aside: In prediction, later fields are written as if this one had been left out.
         steps: The most tokens to generate.
         end: The token that ends the field early, and is fed after `steps` tokens otherwise.
     """
@@ -34,6 +35,7 @@ class Field:
     lead: list[int] = field(default_factory=list)
     sampled: bool = False
     needs: str | None = None
+    aside: bool = False
     steps: int = 1
     end: int | None = None
 

@@ -16,6 +16,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from kinelm.errors import KineLMError
@@ -73,6 +74,8 @@ class Task:
                 self.tail = []
         if not self.fields or len(self.names) < len(self.fields):
             raise self._error("the answer needs at least one field, and each field a name of its own")
+        if any(field.aside and not after.lead for field, after in pairwise(self.fields)):
+            raise self._error("a field that is `aside` must be followed by fixed text")
         if not any(isinstance(piece, list) and piece for piece in self.prompt):
             raise self._error("the prompt needs some fixed text")
 
@@ -117,13 +120,16 @@ class Task:
         kind = next((kind for kind in _KINDS if isinstance(item, dict) and kind in item), None)
         if kind is None:
             raise self._error(f"{item!r} is neither fixed text nor one of the fields {', '.join(_KINDS)}")
-        self._check_keys(item, {kind} | (_KINDS[kind] & {"options"}), {"sampled", "needs"} | _KINDS[kind])
+        self._check_keys(
+            item, {kind} | (_KINDS[kind] & {"options"}), {"sampled", "needs", "aside"} | _KINDS[kind]
+        )
         model, name = self._model, item[kind]
         common = {
             "name": name,
             "lead": self.tail,
             "sampled": item.get("sampled", False),
             "needs": item.get("needs"),
+            "aside": item.get("aside", False),
         }
         if kind == "text":
             return Text(**common, steps=item.get("max_tokens", 40), end=model.end, language_model=model)

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from kinelm.models.composite import MotionLM
 
 _ABOUT_FREE_SPACE = re.compile(
-    r"\b(obstacles?|blocked|blocking|clearance|free|(is|are) (\w+ ){1,4}clear|direction|which way|in (my|the) way"
-    r"|(much|enough|more|most) (room|space)|can i (go|walk|move|step|turn))\b",
+    r"\b(obstacles?|blocked|clearance|free space|in (my|the) way|(much|enough|more|most) (room|space)"
+    r"|(way|path|front|left|right|ahead) (is )?(clear|free)|(best|optimal|clearest) (direction|way)"
+    r"|(can|should) i (go|walk|move|step|turn)|(direction|way) to (go|walk|move))\b",
     re.IGNORECASE,
 )
 

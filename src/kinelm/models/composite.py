@@ -169,7 +169,8 @@ class MotionLM(Component):
         """What the model makes of a corpus's windows from their inputs alone."""
         assert batch.truth is not None
         seeds = [seed << 32 | number for number in batch.truth.ids.tolist()]
-        return self.decode_windows(Batch(batch.inputs), seeds, modes, batch.truth.obstacles).outputs()
+        obstacles = batch.truth.obstacles if "scene" in batch.inputs else None
+        return self.decode_windows(Batch(batch.inputs), seeds, modes, obstacles).outputs()
 
     def predict(
         self, tracking: Tracking, scene: Scene | None = None, video: Video | None = None, **options: Any

@@ -9,6 +9,7 @@ from torch import Tensor
 from kinelm.data.inputs import SPATIAL_FIELDS, spatial_of
 from kinelm.geometry import pose_features, skeleton, three_point
 from kinelm.geometry.placement import Body, hang, place_past
+from kinelm.geometry.planting import plant
 from kinelm.geometry.reaching import reach
 from kinelm.geometry.timing import PADDED_SPAN
 from kinelm.inference.decoded import Decoded, future_joints
@@ -31,7 +32,7 @@ def decode_windows(
     task = model.tasks[0]
     forecasts = modes > 0 and FUTURE in task.names
     samples = max(modes, model.candidates) if forecasts and PAST in task.names else max(modes * forecasts, 1)
-    found = Decoded()
+    found = Decoded(planted=model.refiner is not None)
 
     def place(answers: Answers) -> None:
         found.past = past_of(model, _firsts(answers, PAST, len(seeds)), batch.inputs["tracking"], refine=True)
@@ -78,7 +79,7 @@ def past_of(model: "MotionLM", codes: list[Any], tracking: dict[str, Tensor], re
         rows = torch.arange(len(first), device=first.device)[:, None]
         positions, rotations = three_point.measurements(measured)
         world = reach(world, offsets[:, None], positions, rotations)[rows, first]
-        return hang(world, offsets, positions[:, :, 0])
+        return plant(hang(world, offsets, positions[:, :, 0]))
 
 
 def _with_the_rest(model: "MotionLM", found: Decoded, answers: Answers, windows: int) -> Decoded:

@@ -11,6 +11,8 @@ from kinelm.records.sampling import interpolate, neighbours
 POINTS = ("head", "left", "right")
 #: Seconds. A point that is lost for no longer is bridged; longer losses stay untracked.
 LONGEST_BRIDGE = 0.5
+#: Seconds. The usual step between samples is bridged too, if it is no longer than this.
+LONGEST_SPACING = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +49,18 @@ class Tracking:
         if not np.isfinite(self.positions[:, 0]).all(-1).any():
             raise KineLMError(f"{self.name}: the head is never tracked, and a head position is required.")
 
+    @property
+    def spacing(self) -> float:
+        """The usual seconds between samples."""
+        return float(np.median(np.diff(self.time))) if len(self.time) > 1 else 0.0
+
     def sample(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Positions and rotations at other times: NaN outside the recording and inside long losses."""
         positions, rotations = np.full((len(time), 3, 3), np.nan), np.full((len(time), 3, 4), np.nan)
         reach = 2 * LONGEST_BRIDGE
         span = np.min(time, initial=np.inf) - reach, np.max(time, initial=-np.inf) + reach
         first, last = np.searchsorted(self.time, span)
+        bridge = max(LONGEST_BRIDGE, min(1.5 * self.spacing, 1.5 * LONGEST_SPACING))
         for point in range(3):
             for source, target in ((self.positions, positions), (self.rotations, rotations)):
                 seen = first + np.flatnonzero(np.isfinite(source[first:last, point]).all(-1))
@@ -61,7 +69,7 @@ class Tracking:
                 known, chosen = self.time[seen], (seen, slice(point, point + 1))
                 values = interpolate(known, time, self.positions[chosen], self.rotations[chosen])
                 before, after, _ = neighbours(known, time)
-                good = known[after] - known[before] <= LONGEST_BRIDGE + 1e-4
+                good = known[after] - known[before] <= bridge + 1e-4
                 good &= (time >= known[0] - 1e-4) & (time <= known[-1] + 1e-4)
                 target[good, point] = values[source is self.rotations][good, 0]
         return positions, rotations

@@ -22,6 +22,7 @@ class Evaluation(Callback):
 
     Args:
         enabled: False scores the loss alone, with no decoding.
+        during_fit: False does the same, but only within `fit`, where decoding slows training.
         modes: Futures per window.
         evaluator: A trained MotionTextEvaluator, for FID, Diversity, R-precision and matching distances.
             Use another than the one that GRPO was rewarded by.
@@ -32,12 +33,14 @@ class Evaluation(Callback):
     def __init__(
         self,
         enabled: bool = True,
+        during_fit: bool = True,
         modes: int = 3,
         evaluator: str | None = None,
         sentence_model: str | None = None,
         protocols: tuple[str, ...] = ("world", "segment-aligned"),
     ) -> None:
         self.enabled, self.modes, self.protocols = enabled, modes, protocols
+        self.during_fit = during_fit
         self.evaluator = saving.load(evaluator) if evaluator else None
         if self.evaluator is not None and not hasattr(self.evaluator, "embed_motion"):
             raise KineLMError(f"evaluation.evaluator: {evaluator} holds no motion-text evaluator.")
@@ -50,6 +53,7 @@ class Evaluation(Callback):
         if (
             self.enabled
             and stage != "predict"
+            and (self.during_fit or stage != "fit")
             and self.report is None
             and hasattr(_product(pl_module), "outputs")
         ):
@@ -103,6 +107,7 @@ class Evaluation(Callback):
             "metrics": own | self.values,
             "protocols": self.protocols,
             "seed": global_seed(),
+            "checkpoint": trainer.ckpt_path and str(trainer.ckpt_path),
             "model": fingerprint(_product(pl_module)) if self.enabled else None,
             "trained_on": getattr(_product(pl_module), "trained_on", []),
             "data": data.summary(split) if data is not None and hasattr(data, "summary") else None,

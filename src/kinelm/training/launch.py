@@ -11,10 +11,11 @@ import yaml
 from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.callbacks import Callback, ProgressBar, TQDMProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
-from lightning.pytorch.utilities import rank_zero_info
+from lightning.pytorch.utilities import rank_zero_info, rank_zero_warn
 
 from kinelm import saving
 from kinelm.component import Component
+from kinelm.errors import KineLMError
 from kinelm.files import staged
 from kinelm.models.assembly import check_fit, check_tokenizer
 from kinelm.precision import default_precision
@@ -55,6 +56,10 @@ class _CLI(LightningCLI):
                 )
             else:
                 config.ckpt_path = str(folder / LAST)
+                if others := sorted(folder.glob(f"version_*/{LAST}")):
+                    raise KineLMError(
+                        f"{folder} holds several runs. Choose with --ckpt_path {folder / LAST} or {others[-1]}."
+                    )
         elif config.ckpt_path == "last":
             config.ckpt_path = str(folder / LAST)
         config.weights_only = True
@@ -95,6 +100,14 @@ class _CLI(LightningCLI):
 
     def after_instantiate_classes(self) -> None:
         path = self.config[str(self.subcommand)].ckpt_path
+        if path is None and self.subcommand != "fit" and not self.model.product().trained_on:
+            raise KineLMError(
+                f"There is no trained model to {self.subcommand}. Run `kinelm fit` first, or give --ckpt_path."
+            )
+        if path is None and self.subcommand != "fit" and self.trainer.max_steps > 0:
+            rank_zero_warn(
+                f"{self.trainer.default_root_dir} has no {LAST}, so this is the model before that stage."
+            )
         if path is not None and not Path(path).is_dir():
             saved = saving.read_checkpoint(Path(path))["state_dict"]
             for key, codes in self.model.state_dict().items():

@@ -56,7 +56,7 @@ def run_recipe(
     plan = recipe["data"] | {key: yaml.safe_load(value) for key, value in overrides["data"]}
     if unknown := plan.keys() - {field.name for field in fields(DataPlan)}:
         raise KineLMError(f"A recipe's data section has no setting {min(unknown)!r}.")
-    _prepare(DataPlan(**plan), data, out / "corpus", name)
+    _prepare(DataPlan(**plan), data, out / "corpus", name, bool(overrides["data"]))
     if until == "data":
         return
 
@@ -146,8 +146,8 @@ def _overrides(settings: Sequence[str], stages: list[str]) -> dict[str, list[tup
     return found
 
 
-def _prepare(plan: DataPlan, source: Path | None, corpus: Path, recipe: str) -> None:
-    if source is None and _state(corpus).get("done"):
+def _prepare(plan: DataPlan, source: Path | None, corpus: Path, recipe: str, changed: bool) -> None:
+    if source is None and _state(corpus).get("done") and not changed:
         return
     if source is None and not plan.generate:
         raise KineLMError(
@@ -155,7 +155,13 @@ def _prepare(plan: DataPlan, source: Path | None, corpus: Path, recipe: str) -> 
         )
     if source is not None and not source.exists():
         raise KineLMError(f"--data {source} does not exist.")
-    history = _digest(source and str(source.resolve()), vars(plan))
+    files = [path for path in sorted([source, *source.rglob("*")] if source else []) if path.is_file()]
+    own = [
+        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime)
+        for path in files
+        if corpus.parent not in path.resolve().parents
+    ]
+    history = _digest(source and str(source.resolve()), own, vars(plan))
     # The user's own corpus may lie exactly where the recipe's would, and must stay there.
     in_place = source is not None and source.resolve() == corpus
     if in_place or _begin(corpus, history):
