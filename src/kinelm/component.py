@@ -21,6 +21,11 @@ def global_seed() -> int:
     return int(os.environ.get("PL_GLOBAL_SEED", 0))
 
 
+def batches_done(trainer: Any) -> int:
+    """Training batches so far in each process. Lightning restores the count from a checkpoint."""
+    return int(trainer.fit_loop.epoch_loop.batch_progress.total.processed)
+
+
 class Component(LightningModule):
     """A registered part. It works as a plain module, and is rebuilt from its name and arguments.
 
@@ -74,8 +79,7 @@ class Component(LightningModule):
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         # Randomness follows from the batch's number and the rank, so a checkpoint needs no generator state.
-        number = self.trainer.fit_loop.epoch_loop.batch_progress.total.processed
-        entropy = np.random.SeedSequence((global_seed(), number, self.global_rank))
+        entropy = np.random.SeedSequence((global_seed(), batches_done(self.trainer), self.global_rank))
         torch.manual_seed(int(entropy.generate_state(1)[0]))
 
     def on_validation_batch_start(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:

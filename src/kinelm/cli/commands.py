@@ -27,7 +27,7 @@ def demo(out: Path) -> int:
     motion, _ = generate([("walk", 3), ("left", 3), ("stand", 1), ("jump", 4), ("right", 3), ("walk", 3)])
     rng = np.random.default_rng(0)
     write_tracking(motion.three_points(), out / "demo-recording.csv")
-    write_scene(furnish(motion, rng).scan(rng), out / "demo-room.ply")
+    write_scene(out / "demo-room.ply", furnish(motion, rng).scan(rng))
     print(f"Generated {out / 'demo-recording.csv'} and {out / 'demo-room.ply'}.")
     return run([out / "demo-recording.csv"], out, scene=out / "demo-room.ply")
 

@@ -141,7 +141,7 @@ class Corpus:
             scratch.mkdir()
             for name, array in arrays.items():
                 np.save(scratch / f"{name}.npy", array)
-                digest.update(np.ascontiguousarray(array))
+                digest.update(array.tobytes())
             (scratch / "clip.json").write_text(json.dumps(description | {"digest": digest.hexdigest()[:16]}))
 
     def _place(self, source: str, name: str) -> Path:
@@ -186,7 +186,7 @@ def _arrays(clip: Clip, start: float, origin: np.ndarray) -> dict[str, np.ndarra
 
 def _stored(path: Path) -> StoredClip:
     description = _read_json(path)
-    typed = {
+    typed: dict[str, Any] = {
         "offsets": np.array(description["offsets"]),
         "captions": [Caption(**caption) for caption in description["captions"]],
         "questions": [Question(**question) for question in description["questions"]],

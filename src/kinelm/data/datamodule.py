@@ -8,7 +8,7 @@ import numpy as np
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from kinelm.component import global_seed
+from kinelm.component import batches_done, global_seed
 from kinelm.data.augmentation import PLAIN, Augmentation
 from kinelm.data.corpus import RATE, Corpus, StoredClip, summarise
 from kinelm.data.scenes import SceneView
@@ -88,9 +88,7 @@ class WindowData(LightningDataModule):
         if trainer is None:
             return self._loader(batches)
         length = trainer.max_steps * trainer.accumulate_grad_batches if trainer.max_steps > 0 else None
-        # Lightning restores this count from a checkpoint, so a resumed run reads on where it stopped.
-        progress = trainer.fit_loop.epoch_loop.batch_progress
-        return self._loader(batches, length, lambda: progress.total.processed)
+        return self._loader(batches, length, lambda: batches_done(trainer))
 
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
         fitting = self.trainer is not None and self.trainer.state.fn == "fit"

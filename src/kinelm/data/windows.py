@@ -84,7 +84,9 @@ def cut(
         root, rotations, offsets = augmentation.mirror_body(root, rotations, offsets)
         points = augmentation.mirror_trackers(*points)
         fits = tuple({captions.mirrored(text): fit for text, fit in side.items()} for side in fits)  # type: ignore[assignment]
-        question = question and Question(*map(captions.mirrored, (question.question, question.answer)))
+        question = question and Question(
+            captions.mirrored(question.question), captions.mirrored(question.answer)
+        )
     if rng.random() < vary.device_error:
         points = augmentation.add_device_error(*points, rng)
     if rng.random() < vary.drop_trackers:
@@ -132,7 +134,7 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
         heads = origin.numpy() + inputs.head_heights(tracking)
         rooms = [_room(w, view, *pose) for w, *pose in zip(windows, heads, angle.numpy(), strict=True)]
         given["scene"] = inputs.scene_input(rooms)
-    spatial = [room and room.spatial for room in rooms]
+    spatial = [None if room is None else room.spatial for room in rooms]
 
     values: dict[str, Any] = inputs.spatial_values(spatial)
     for side, (name, span) in enumerate((("past", _PAST), ("future", _FUTURE))):

@@ -67,7 +67,9 @@ class CausalLM(Component):
         # A caption that spells out a special token stays text.
         self.text_tokenizer.encode_special_tokens = True
         self.text_size: int = self.text_tokenizer.get_vocab_size()
-        self.end: int = self.text_tokenizer.token_to_id(end_token)
+        if (end := self.text_tokenizer.token_to_id(end_token or "")) is None:
+            raise KineLMError("language_model: the text tokenizer has no token that ends a text.")
+        self.end: int = end
         self.backbone = model.base_model
         tune(self.backbone)
         self.packs = packing.enable(self.backbone)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -93,6 +94,7 @@ def tune(backbone: nn.Module) -> None:
     from transformers.activations import NewGELUActivation
     from transformers.pytorch_utils import Conv1D
 
+    old: Any
     for parent in list(backbone.modules()):
         for name, old in list(parent.named_children()):
             if isinstance(old, NewGELUActivation):

@@ -100,7 +100,8 @@ class Task:
             found = next(
                 (at for at in places if tokens[at : at + len(field.lead)] == field.lead), len(tokens)
             )
-            start, body = found + len(field.lead), []
+            start = found + len(field.lead)
+            body: list[int] = []
             for step, token in enumerate(tokens[start : start + field.steps + 1]):
                 if field.complete(body) or not field.legal(step).allows(token):
                     break

@@ -63,7 +63,7 @@ class Inheritance:
 
     def part(self, name: str, given: Any) -> Any:
         """The part to use: the given one with any inherited weights, or else the inherited one."""
-        inherited = (
+        inherited: Any = (
             self.encoders.get(name.removeprefix("encoders.")) if "." in name else self.arguments.get(name)
         )
         if not isinstance(given, Component) or inherited is None:

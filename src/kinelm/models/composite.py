@@ -85,7 +85,8 @@ class MotionLM(Component):
                 f"encoders.{name}", encoder if isinstance(encoder, Encoder) else encoder(width)
             )
         self.tasks = [
-            Task(*item, self.language_model, self.tokenizer, built) for item in self.definitions.items()
+            Task(name, task, self.language_model, self.tokenizer, built)
+            for name, task in self.definitions.items()
         ]
         used = {slot.name for task in self.tasks for slot in task.slots}
         for name, part in built.items():

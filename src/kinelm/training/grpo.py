@@ -105,7 +105,8 @@ class GRPO(Component):
         outputs, sampled = readout.rollouts_of(self.policy, batch, answers).outputs(), self._clock()
         broken = answers.source.new_tensor(answers.broken)
         rollouts = Rollouts.of(outputs, repeat(batch.truth, self.sampling.rows), broken)
-        total, logs = torch.zeros(len(batch), self.sampling.rows, device=broken.device), {}
+        total = torch.zeros(len(batch), self.sampling.rows, device=broken.device)
+        logs: dict[str, Any] = {}
         for reward in self.rewards:
             with torch.autocast(broken.device.type, enabled=False):
                 scores = _checked(reward, rollouts).view_as(total)

@@ -28,7 +28,7 @@ class _SaveConfig(Callback):
         self.configuration = configuration
 
     def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
-        if trainer.is_global_zero and not trainer.fast_dev_run:
+        if trainer.is_global_zero and not getattr(trainer, "fast_dev_run", False):
             with staged(Path(trainer.default_root_dir, "config.yaml")) as scratch:
                 scratch.write_text(yaml.safe_dump(self.configuration, sort_keys=False), encoding="utf-8")
 
@@ -89,7 +89,7 @@ class _CLI(LightningCLI):
             isinstance(c, ProgressBar) for c in callbacks
         ):
             callbacks.append(TQDMProgressBar(refresh_rate=5))
-        settings = dict(built.trainer) | {"callbacks": callbacks}
+        settings: dict[str, Any] = dict(built.trainer) | {"callbacks": callbacks}
         if settings["logger"] in (None, True):
             settings["logger"] = self.subcommand == "fit" and TableLogger(settings["default_root_dir"])
         on_gpu = torch.cuda.is_available() and settings["accelerator"] in ("auto", "gpu", "cuda")

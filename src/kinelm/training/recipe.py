@@ -125,7 +125,7 @@ def _add_rewards(configs: dict[str, Any], rewards: Sequence[str]) -> None:
         except ValueError:
             raise KineLMError(f"--reward {reward}: the weight must be a number, as in {name}=0.5.") from None
         for entries in lists:
-            new = {"class_path": f"kinelm.rewards.{name}"}
+            new: dict[str, Any] = {"class_path": f"kinelm.rewards.{name}"}
             entry = next((entry for entry in entries if entry["class_path"] == new["class_path"]), None)
             if entry is None:
                 entries.append(entry := new)

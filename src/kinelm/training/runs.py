@@ -40,7 +40,7 @@ class LastCheckpoint(Checkpoint):
         self._save(trainer, pl_module)
 
     def _save(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.fast_dev_run:
+        if getattr(trainer, "fast_dev_run", False):
             return
         if not all(parameter.isfinite().all() for parameter in pl_module.parameters()):
             raise KineLMError(
