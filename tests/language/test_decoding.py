@@ -1,6 +1,6 @@
 import pytest
 import torch
-from tiny_models import BACKBONES, TASK, composite, mixed_batch, one_row
+from tiny_models import BACKBONES, composite, mixed_batch, one_row
 
 from kinelm.language.decoding import Sampling, decode
 from kinelm.language.prompts import PADDING
@@ -93,12 +93,10 @@ def test_giving_a_field_equals_generating_it(model, batch):
     assert again.values == first.values and generated(again).sum() < generated(first).sum()
 
 
-def test_a_field_set_aside_does_not_reach_later_ones(batch):
-    fields = [item | {"aside": True} if "past_text" in str(item) else item for item in TASK["answer"]]
-    model = composite(tasks={"motion": TASK | {"answer": fields}})
-    both, alone = (answer(model, batch, Sampling(2), skip=skip).values for skip in ((), ["past_text"]))
-    assert both["future_text"] == alone["future_text"] and any(both["past_text"])
-    assert both["future_text"] != answer(composite(), batch, Sampling(2)).values["future_text"]
+def test_brevity_favours_full_stops_and_changes_no_motion(model, batch):
+    plain, brief = (answer(model, batch, Sampling(brevity=nats)).values for nats in (0, 50))
+    assert brief["future_motion"] == plain["future_motion"]
+    assert set("".join(brief["past_text"])) == {"."} != set("".join(plain["past_text"]))
 
 
 def test_samples_follow_the_distribution(model, batch):

@@ -30,6 +30,7 @@ class Sampling:
         top_k: Above zero, draw among this many likeliest tokens only.
         everything: Sample every field, not only those that the task marks as sampled.
         constrained: Allow legal tokens only. Otherwise the model writes the whole answer, which is then parsed.
+        brevity: Added to the log-probability of a full stop, where the likeliest token is taken.
         spare_memory: Decode faster on a CPU, by way of a second copy of the weights.
     """
 
@@ -38,6 +39,7 @@ class Sampling:
     top_k: int = 0
     everything: bool = False
     constrained: bool = True
+    brevity: float = 0.0
     spare_memory: bool = False
 
 
@@ -110,7 +112,7 @@ def _field_by_field(
         sampled = item.name not in given and (item.sampled or decoder.sampling.everything)
         if sampled:
             decoder.branch()
-        source, first = answers.source.tolist(), answers.tokens.shape[1]
+        source = answers.source.tolist()
         if item.name in given:
             values = [given[item.name][prompt] for prompt in source]
             decoder.feed([[] if value is None else item.lead + item.encode(value) for value in values])
@@ -120,8 +122,6 @@ def _field_by_field(
             written = decoder.generate(item, active, sampled)
             values = [item.decode(tokens) if on else None for tokens, on in zip(written, active, strict=True)]
         answers.values[item.name] = values
-        if item.aside and not decoder.sampling.everything:
-            decoder.forget(answers.tokens.shape[1] - first)
         if item.name in keep:
             decoder.select(keep[item.name](answers))
     decoder.branch()
@@ -187,12 +187,6 @@ class _Decoder:
             tokens = padded(rows, self.mask.device)
             self._append(tokens, torch.zeros_like(tokens), None)
 
-    def forget(self, columns: int) -> None:
-        """Hide the last columns from all later ones, which fixed text must then begin."""
-        waiting = min(columns, self.waiting.shape[1])
-        self.waiting = self.waiting[:, : self.waiting.shape[1] - waiting]
-        self.mask[:, self.mask.shape[1] - columns + waiting :] = False
-
     def generate(self, item: Field, active: list[bool], sampled: bool, close: bool = True) -> list[list[int]]:
         """Write one field in the active rows, and return each row's tokens."""
         first, open_rows = self.answers.tokens.shape[1], torch.tensor(active, device=self.mask.device)
@@ -200,7 +194,7 @@ class _Decoder:
             self._advance()
             legal = item.legal(step)
             log_probs = legal_log_probs(self.model, self.hidden, legal, self.sampling)
-            choice = self._draw(log_probs, open_rows) if sampled else log_probs.argmax(-1, keepdim=True)
+            choice = self._draw(log_probs, open_rows) if sampled else self._likeliest(log_probs, item)
             tokens = (choice + legal.start).masked_fill(~open_rows[:, None], PADDING)
             self._append(tokens, log_probs.gather(1, choice) * open_rows[:, None], legal)
             if item.end is not None:
@@ -212,6 +206,12 @@ class _Decoder:
         return [
             [token for token in row if token != PADDING] for row in self.answers.tokens[:, first:].tolist()
         ]
+
+    def _likeliest(self, log_probs: Tensor, item: Field) -> Tensor:
+        if self.sampling.brevity and item.full_stop is not None:
+            log_probs = log_probs.clone()
+            log_probs[:, item.full_stop] += self.sampling.brevity
+        return log_probs.argmax(-1, keepdim=True)
 
     def _draw(self, log_probs: Tensor, open_rows: Tensor) -> Tensor:
         assert self.uniform is not None

@@ -26,18 +26,18 @@ class Field:
         lead: The fixed tokens that announce the field. They are left out with it.
         sampled: In prediction, drawn for each mode. Otherwise the likeliest token is taken.
         needs: An input without which the field is left out.
-        aside: In prediction, later fields are written as if this one had been left out.
         steps: The most tokens to generate.
         end: The token that ends the field early, and is fed after `steps` tokens otherwise.
+        full_stop: The token that ends a sentence, in a field of text.
     """
 
     name: str
     lead: list[int] = field(default_factory=list)
     sampled: bool = False
     needs: str | None = None
-    aside: bool = False
     steps: int = 1
     end: int | None = None
+    full_stop: int | None = None
 
     def legal(self, step: int) -> Legal:
         raise NotImplementedError

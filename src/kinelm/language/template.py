@@ -16,7 +16,6 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 from kinelm.errors import KineLMError
@@ -74,8 +73,6 @@ class Task:
                 self.tail = []
         if not self.fields or len(self.names) < len(self.fields):
             raise self._error("the answer needs at least one field, and each field a name of its own")
-        if any(field.aside and not after.lead for field, after in pairwise(self.fields)):
-            raise self._error("a field that is `aside` must be followed by fixed text")
         if not any(isinstance(piece, list) and piece for piece in self.prompt):
             raise self._error("the prompt needs some fixed text")
 
@@ -121,19 +118,17 @@ class Task:
         kind = next((kind for kind in _KINDS if isinstance(item, dict) and kind in item), None)
         if kind is None:
             raise self._error(f"{item!r} is neither fixed text nor one of the fields {', '.join(_KINDS)}")
-        self._check_keys(
-            item, {kind} | (_KINDS[kind] & {"options"}), {"sampled", "needs", "aside"} | _KINDS[kind]
-        )
+        self._check_keys(item, {kind} | (_KINDS[kind] & {"options"}), {"sampled", "needs"} | _KINDS[kind])
         model, name = self._model, item[kind]
         common = {
             "name": name,
             "lead": self.tail,
             "sampled": item.get("sampled", False),
             "needs": item.get("needs"),
-            "aside": item.get("aside", False),
         }
         if kind == "text":
-            return Text(**common, steps=item.get("max_tokens", 40), end=model.end, language_model=model)
+            steps, stop = item.get("max_tokens", 40), model.text_tokenizer.token_to_id(".")
+            return Text(**common, steps=steps, end=model.end, full_stop=stop, language_model=model)
         if kind == "choice":
             options = [str(option) for option in item["options"]]
             return Choice(**common, options=options, first=model.reserve(f"{name} {options}", len(options)))

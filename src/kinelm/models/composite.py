@@ -45,6 +45,8 @@ class MotionLM(Component):
         candidates: Futures to sample, from which the modes are picked. Zero takes the samples as they come.
         temperature: Of sampled fields in prediction. The default is 1.
         top_k: Above zero, prediction samples among this many likeliest tokens.
+        brevity: Favours a full stop, in nats. Word by word, the likeliest text runs on into things that
+            did not happen, because all the ways of going on together outweigh the one way of stopping.
         corruption: Against overfitting, the chance that training shows a random motion code for the true one.
         freeze: Dotted names of modules not to train, such as "encoders.scene".
     """
@@ -62,6 +64,7 @@ class MotionLM(Component):
         candidates: int | None = None,
         temperature: float | None = None,
         top_k: int | None = None,
+        brevity: float | None = None,
         corruption: float = 0.0,
         freeze: list[str] | None = None,
         learning_rate: float = 1e-4,
@@ -104,6 +107,7 @@ class MotionLM(Component):
         self.scene_view = view if isinstance(view, SceneView) else SceneView(**view)
         self.candidates: int = earlier.part("candidates", candidates) or 0
         self.top_k: int = earlier.part("top_k", top_k) or 0
+        self.brevity: float = earlier.part("brevity", brevity) or 0.0
         temperature = earlier.part("temperature", temperature)
         self.temperature = 1.0 if temperature is None else temperature
         if self.temperature <= 0:
@@ -118,7 +122,7 @@ class MotionLM(Component):
         self.train()
 
     def arguments(self) -> dict[str, Any]:
-        kept = ("language_model", "tokenizer", "refiner", "candidates", "temperature", "top_k")
+        kept = ("language_model", "tokenizer", "refiner", "candidates", "temperature", "top_k", "brevity")
         return {name: getattr(self, name) for name in kept} | {
             "encoders": dict(self.encoders),
             "tasks": self.definitions,

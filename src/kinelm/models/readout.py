@@ -47,7 +47,7 @@ def decode_windows(
             rows, found.probabilities = _cover(model, answers, found.past, modes, obstacles)  # type: ignore[arg-type]
         return (rows + samples * torch.arange(len(rows), device=rows.device)[:, None]).flatten()
 
-    sampling = Sampling(samples, model.temperature, model.top_k)
+    sampling = Sampling(samples, model.temperature, model.top_k, brevity=model.brevity)
     skip = () if forecasts else (FUTURE, FUTURE_TEXT)
     answers = decode(model.prompts(batch), task, seeds, sampling, batch.values, skip, {FUTURE: pick})
     if found.past is None and PAST in answers.values:
