@@ -7,8 +7,10 @@ Each turn loads the model, warms up, and times the work. A side's time is that o
 """
 
 import argparse
+import ctypes
 import gc
 import json
+import platform
 import subprocess
 import sys
 import threading
@@ -46,6 +48,9 @@ def turn(options):
     work = Work(options.case, options.side, options.backbone, device, precision == "bf16", options.tiny)
     work.run(warm_up=device.type == "cpu")
     gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        # Memory that was freed while the model was built must not count for either side.
+        ctypes.CDLL(None).malloc_trim(0)
 
     peak, done, process = [0], threading.Event(), psutil.Process()
 

@@ -4,7 +4,9 @@ model:
   init_args:
     model:
       class_path: kinelm.models.MotionLM
-      init_args: {init_from: [runs/small/stage3/last.ckpt, runs/small/tracker/last.ckpt]}
+      init_args:
+        init_from: [runs/small/stage3/last.ckpt, runs/small/tracker/last.ckpt]
+        brevity: 2.5
 data:
   class_path: kinelm.data.WindowData
   init_args:

@@ -29,7 +29,6 @@ model:
           - {text: future_text, max_tokens: 32}
           - "<end>"
     candidates: 24
-    brevity: 2.5
     corruption: 0.3
     learning_rate: 2.5e-3
     weight_decay: 0.2
@@ -44,6 +43,6 @@ data:
     augmentation: {drop_inputs: 0.5}
 trainer:
   default_root_dir: runs/small/stage2
-  max_steps: 6500
+  max_steps: 3500  # 6,500 forecast worse on the val split
   gradient_clip_val: 1.0
   val_check_interval: 0.25

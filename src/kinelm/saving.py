@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,8 @@ def save(model: Component, folder: str | Path, half: bool = False) -> None:
                 spec["arguments"]["text_tokenizer"] = _TOKENIZER
         save_file(weights, scratch / _WEIGHTS)
         (scratch / _DESCRIPTION).write_text(json.dumps(description, indent=1), encoding="utf-8")
+        # safetensors writes through a private temporary file, which other users could not read.
+        shutil.copymode(scratch / _DESCRIPTION, scratch / _WEIGHTS)
 
 
 def load(source: str | Path | None = None, part: str | None = None) -> Any:

@@ -23,11 +23,17 @@ def demo(out: Path) -> int:
     from kinelm.data.rooms import furnish
     from kinelm.io.scene import write_scene
     from kinelm.io.tracking import write_tracking
+    from kinelm.records import Scene
 
-    motion, _ = generate([("walk", 3), ("left", 3), ("stand", 1), ("jump", 4), ("right", 3), ("walk", 3)])
+    motion, _ = generate([("walk", 3), ("left", 3), ("stand", 1), ("jump", 6), ("right", 3), ("walk", 1)])
     rng = np.random.default_rng(0)
     write_tracking(motion.three_points(), out / "demo-recording.csv")
-    write_scene(out / "demo-room.ply", furnish(motion, rng).scan(rng))
+    room = furnish(motion, rng)
+    scans = [room.scan(rng) for _ in range(6)]
+    points, colors = (
+        np.concatenate([getattr(scan, name) for scan in scans]) for name in ("points", "colors")
+    )
+    write_scene(out / "demo-room.ply", Scene(points, colors))
     print(f"Generated {out / 'demo-recording.csv'} and {out / 'demo-room.ply'}.")
     return run([out / "demo-recording.csv"], out, scene=out / "demo-room.ply")
 

@@ -109,7 +109,12 @@ def standpoint(scene: Scene, at: Sequence[float] | None = None) -> tuple[Scene, 
         )
         return scene, visitor.positions[0, 0]
     if (floor := _bottom_floor(points)) is None:
-        raise KineLMError(f"{scene.name} shows no level floor. Check --scene-up, or give a recording.")
+        if not _STOREY[0] <= _extent(points[:, 2]) <= _STOREY[1]:
+            raise KineLMError(f"{scene.name} shows no level floor. Check --scene-up, or give --position.")
+        floor = float(np.quantile(points[:, 2], 0.01))
+        warnings.warn(
+            f"{scene.name} shows no level floor, so its lowest points are taken for it.", stacklevel=2
+        )
     scene = replace(scene, points=scene.points - (0, 0, floor), up=None)
     return scene, np.array([*_free_spot(points - (0, 0, floor)), VISITOR_HEIGHT])
 
@@ -202,6 +207,8 @@ def _find_up(points: np.ndarray, name: str) -> np.ndarray:
     heights = {axis: _extent(cloud[:, 2]) for axis, cloud in turned.items()}
     axes = [axis for axis, cloud in turned.items() if _bottom_floor(cloud) is not None]
     axes = [axis for axis in axes if heights[axis] <= max(_STOREY[1], min(heights.values()))]
+    # A sparse scan may show no floor, yet be one storey high along one axis only.
+    axes = axes or [axis for axis, height in heights.items() if height <= _STOREY[1]]
     if len(axes) != 1:
         raise KineLMError(
             f"{name}: cannot tell which axis is up. State it, as in --scene-up y or --scene-up z."

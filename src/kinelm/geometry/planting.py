@@ -10,9 +10,9 @@ from kinelm.geometry.skeleton import FEET
 from kinelm.geometry.timing import FPS
 
 #: A foot counts as standing when it is slower than this (m/s) and this near the lowest foot around then (m).
-STANDING_SPEED, STANDING_HEIGHT = 0.4, 0.08
+STANDING_SPEED, STANDING_HEIGHT = 0.6, 0.08
 #: How much more a standing foot's slip costs than moving it away from where it was.
-STIFFNESS = 4.0
+STIFFNESS = 12.0
 _ROUNDS = 30
 
 
