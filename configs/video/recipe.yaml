@@ -3,5 +3,5 @@ data:
   sets: {cmu: 1.0, accad: 1.0, reactidle: 0.15}
   rooms: 1
   image_model: ViT-B-32-quickgelu/openai
-  filmed_clips: {train: 100, val: 8, test: 8}  # null films all
+  filmed_clips: {train: 60, val: 6, test: 0}  # null films all
 stages: [stage1, stage2]
