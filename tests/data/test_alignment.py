@@ -54,6 +54,19 @@ def test_the_floor_is_not_a_bed_a_slabs_underside_or_the_storey_below():
     assert tracking.frame.floor == pytest.approx(7, abs=0.01)
 
 
+@pytest.mark.parametrize("height", [0.1, 0.14, 0.17, 0.2, 0.3])
+def test_a_floor_a_little_above_the_recordings_replaces_it(height):
+    points = np.concatenate([grid((-2, 5), (-3, 3), 0, 0.08), grid(5, (-3, 3), (-0.05, 2.5))])
+    tracking, _ = align(TRACKING, Scene(points + np.array([0, 0, height])))
+    assert tracking.frame.floor == pytest.approx(height, abs=0.01)
+
+
+def test_stray_points_at_a_guessed_floor_do_not_confirm_it():
+    points = np.concatenate([grid((-2, 5), (-3, 3), 0.25, 0.08), grid(5, (-3, 3), (0, 2.5))])
+    tracking, _ = align(replace(TRACKING, frame=Frame(floor_from="estimated")), Scene(points))
+    assert tracking.frame.floor == pytest.approx(0.25, abs=0.01)
+
+
 def test_one_wall_is_a_scene_and_a_missing_floor_is_reported():
     assert align(TRACKING, Scene(grid((-3, 3), 3, (0, 2.4))))[0].frame.floor == 0
     with pytest.warns(UserWarning, match="no floor.*--floor"):

@@ -100,6 +100,11 @@ def test_bad_files_are_named(tmp_path, name, content, message):
         read_scene(path)
 
 
+def test_a_folder_is_called_a_folder(tmp_path):
+    with pytest.raises(KineLMError, match=r"is a folder.*PLY"):
+        read_scene(tmp_path)
+
+
 def test_bad_options_and_limits(tmp_path, monkeypatch):
     (path := tmp_path / "a.obj").write_text(SQUARE)
     for options, message in (({"units": "yards"}, "--scene-units"), ({"up": "top"}, "--scene-up")):

@@ -59,11 +59,12 @@ def align(tracking: Tracking, scene: Scene) -> tuple[Tracking, Scene]:
     def placed(points: np.ndarray, up: np.ndarray | None) -> np.ndarray:
         return frame.to_library(points if up is None else points @ _tilt(up, frame.axes[2]).T)
 
-    fit = _fit(placed(own, scene.up), heads)
+    guessed = frame.floor_from == "estimated"
+    fit = _fit(placed(own, scene.up), heads, guessed)
     if scene.up is None and not (fit.good and fit.height < _STOREY[1]):
         for name in ("y", "z", "-y", "-z", "x", "-x"):
             if UP_AXES[name][2] @ frame.axes[2] < 1 and _is_better(
-                _fit(placed(own, UP_AXES[name][2]), heads), fit
+                _fit(placed(own, UP_AXES[name][2]), heads, guessed), fit
             ):
                 raise KineLMError(
                     f"{scene.name} seems to have {name} up, unlike {tracking.name}: turned that way, "
@@ -149,7 +150,8 @@ def _tilt(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return np.eye(3) + skew + skew @ skew
 
 
-def _fit(points: np.ndarray, heads: np.ndarray) -> _Fit:
+def _fit(points: np.ndarray, heads: np.ndarray, guessed: bool) -> _Fit:
+    """`guessed` says that the recording's floor, z = 0, comes from the head's height and proves nothing."""
     from scipy.spatial import KDTree
 
     height, top = float(_extent(points[:, 2])), float(np.quantile(heads[:, 2], 0.9))
@@ -163,9 +165,9 @@ def _fit(points: np.ndarray, heads: np.ndarray) -> _Fit:
 
     heights, areas = layers(near, 1 / (1 + path.query(near[:, :2])[0] ** 2))
     bottom = float(np.quantile(points[:, 2], 0.002))
-    if abs(bottom) < 0.15 and heads[:, 2].min() > 0:
+    if not guessed and abs(bottom) < 0.15 and heads[:, 2].min() > 0:
         # The scene ends where the recording has its floor. That holds too for a wearer who lies or climbs.
-        agreeing = np.abs(heights) < 0.15
+        agreeing = (heights > -0.15) & (heights < max(bottom, 0) + 0.15)
         floor = lowest_floor(heights[agreeing], areas[agreeing]) or 0.0
     else:
         plausible = (heights > lowest) & (heights < top - HEAD_HEIGHTS[0])

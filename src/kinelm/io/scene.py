@@ -45,7 +45,7 @@ def read_scene(
     if max_points < 1:
         raise KineLMError(f"max_points must be at least 1, not {max_points}.")
     if not path.is_file():
-        raise KineLMError(f"{path}: no such file. {_READABLE}")
+        raise KineLMError(f"{path}: {'is a folder' if path.is_dir() else 'no such file'}. {_READABLE}")
     if kind not in ("ply", "obj", "glb", "npz"):
         raise KineLMError(f"{path}: cannot read this kind of file. {_READABLE}")
     arrays = _read_npz(path) if kind == "npz" else _read_surfaces(path, kind, scale, max_points)

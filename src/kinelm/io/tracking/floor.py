@@ -30,8 +30,8 @@ def find_frame(
     floor = float(np.nanpercentile(joints[:, 0, 2], 90)) - STANDING_HEAD
     if convention.has_floor:
         warnings.warn(
-            f"{path}: {objection}, so the floor is put at {floor:.2f} m, as for a standing adult. "
-            "A scene or --floor gives a better one.",
+            f"{path}: {objection}, so the floor is put at {floor:.2f} m, as for a standing adult, "
+            "unless a scene shows it. --floor settles it.",
             stacklevel=2,
         )
     return Frame(convention.axes, floor, "estimated")
