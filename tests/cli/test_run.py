@@ -125,6 +125,7 @@ def test_one_bad_input_of_several_stops_only_itself(walk, tmp_path, capsys):
         (["{walk}/walk.csv", "--joint-map=a.json"], "--joint-map does not apply"),
         (["{walk}/walk.csv", "--video={walk}/body.bvh"], "body.bvh"),
         (["{walk}/walk.csv", "--scene={walk}/body.bvh"], "PLY"),
+        (["{walk}/walk.csv", "--scene-up=y"], "needs --scene"),
         (["{walk}/walk.csv", "{walk}/walk.csv"], "would share"),
     ],
 )

@@ -136,6 +136,15 @@ def test_arms_reach_the_measured_wrists(seed):
     )
 
 
+def test_a_straight_arm_bends_its_elbow_backwards_whichever_way_it_trembles():
+    world = torch.eye(3).double().repeat(2, 23, 1, 1)
+    world[:, 13] = yaw(torch.tensor([0.01, -0.01]).double())
+    positions = kinematics.positions(world, OFFSETS)[:, skeleton.TRACKED]
+    positions[:, 1, 1] -= 0.1
+    elbows = kinematics.positions(reach(world, OFFSETS, positions, world[:, :3] * torch.nan), OFFSETS)[:, 13]
+    assert (elbows[:, 0] < -0.1).all()
+
+
 def test_planting_slows_sliding_feet_and_leaves_the_rest():
     root, local, _ = walk((("stand", 11),))
     sway = torch.arange(104).sin()[:, None] * torch.tensor([0.02, 0.01, 0])

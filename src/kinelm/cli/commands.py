@@ -44,6 +44,8 @@ def run(inputs: list[Path], out: Path, **options: Any) -> int:
         raise KineLMError(
             f"{count} inputs are called {stem}, so they would share {out / stem}. Run them apart."
         )
+    if out.exists() and not out.is_dir():
+        raise KineLMError(f"--out {out} is a file. Give a folder.")
     settings = {key: options.pop(key) for key in _PREDICTION if key in options}
     model, scene, video = _model_and_surroundings(options)
     failed = 0
@@ -121,6 +123,8 @@ def _model_and_surroundings(options: dict[str, Any]) -> tuple[Any, Any, Any]:
     import torch
 
     about_scene = {key: options.pop(f"scene_{key}") for key in ("units", "up") if f"scene_{key}" in options}
+    if about_scene and "scene" not in options:
+        raise KineLMError(f"--scene-{min(about_scene)} needs --scene.")
     scene = kinelm.read_scene(options.pop("scene"), **about_scene) if "scene" in options else None
     video = kinelm.read_video(options.pop("video")) if "video" in options else None
     model, device = kinelm.load(options.pop("model", None)), options.pop("device", None)

@@ -11,6 +11,8 @@ from kinelm.geometry.skeleton import HEAD, TRACKED
 
 #: Share of its full length that an arm may straighten to, short of where the elbow's direction is lost.
 _STRAIGHTEST = 0.999
+#: Metres.
+_LEAN = 0.05
 
 
 def reach(
@@ -34,7 +36,9 @@ def reach(
         longest = ((elbow - shoulder).norm(dim=-1) + (hand - elbow).norm(dim=-1)) * _STRAIGHTEST
         moved = _middle(collar, shoulder, target, (target - shoulder).norm(dim=-1).minimum(longest))
         world[..., wrist - 3, :, :] = between(shoulder - collar, moved - collar) @ world[..., wrist - 3, :, :]
-        upper, lower = bend(moved, elbow + moved - shoulder, hand + moved - shoulder, target)
+        # A straight arm has no plane to bend in, so the elbow always leans a little the way that it points.
+        lean = -_LEAN * world[..., wrist - 2, :, 0] * positions[..., point, :1].isfinite()
+        upper, lower = bend(moved, elbow + moved - shoulder, hand + moved - shoulder, target, lean)
         world[..., wrist - 2 : wrist + 1, :, :] = (
             torch.stack([upper, lower, lower], -3) @ world[..., wrist - 2 : wrist + 1, :, :]
         )
@@ -42,11 +46,15 @@ def reach(
     return world
 
 
-def bend(base: Tensor, middle: Tensor, end: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+def bend(
+    base: Tensor, middle: Tensor, end: Tensor, target: Tensor, lean: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """The world rotations to apply to a limb's two bones, for its end to come as near `target` as it can."""
     swing = between(end - base, target - base)
     upper, lower = ((swing @ bone[..., None])[..., 0] for bone in (middle - base, end - middle))
-    bent = _middle(base, base + upper, target, lower.norm(dim=-1))
+    towards = upper if lean is None else upper + (swing @ lean[..., None])[..., 0]
+    guide = base + normalize(towards, dim=-1) * upper.norm(dim=-1, keepdim=True)
+    bent = _middle(base, guide, target, lower.norm(dim=-1))
     return between(upper, bent - base) @ swing, between(lower, target - bent) @ swing
 
 

@@ -1,5 +1,6 @@
 """Runs a recipe: data, each stage in order, the saved model and a report. It carries on after a kill."""
 
+import gc
 import hashlib
 import itertools
 import json
@@ -198,6 +199,8 @@ def _launch(
     command = [subcommand, f"--config={path}", *arguments]
     if devices == 1:
         launch(command)
+        # A trainer and its model refer to each other, and would hold their memory into the next stage.
+        gc.collect()
     elif subprocess.run([sys.executable, "-m", "kinelm", *command], check=False).returncode:
         raise KineLMError(
             f"{folder.name} stopped. Run the same command again to carry on from its last checkpoint."

@@ -1,19 +1,32 @@
 """What a run keeps in its folder so that it can be killed at any moment: a checkpoint and its logs."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.loggers import Logger
+from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
 
 from kinelm.errors import KineLMError
 from kinelm.files import staged
 
 LAST = "last.ckpt"
+
+
+class _Streamed(TorchCheckpointIO):
+    """Lightning's own writer first builds two copies of the checkpoint in memory."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        # One name for the partial file, so that kills do not leave a pile of them.
+        partial = Path(path).with_name(f".{LAST}.partial")
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            torch.save(checkpoint, file)
+        partial.replace(path)
 
 
 class LastCheckpoint(Checkpoint):
@@ -46,11 +59,13 @@ class LastCheckpoint(Checkpoint):
             raise KineLMError(
                 f"Weights are no longer finite at step {trainer.global_step}. Lower learning_rate."
             )
-        partial = Path(trainer.default_root_dir, f".{LAST}.partial")
-        trainer.save_checkpoint(partial, weights_only=False)  # with the optimiser's state
-        if trainer.is_global_zero:
-            os.replace(partial, partial.with_name(LAST))
-        trainer.strategy.barrier()
+        usual, trainer.strategy.checkpoint_io = trainer.strategy.checkpoint_io, _Streamed()
+        try:
+            trainer.save_checkpoint(
+                Path(trainer.default_root_dir, LAST), weights_only=False
+            )  # with the optimiser
+        finally:
+            trainer.strategy.checkpoint_io = usual
         self._saved_at = trainer.global_step
 
 
