@@ -40,6 +40,7 @@ model:
           - {text: answer, max_tokens: 16}
           - "<end>"
     learning_rate: 1.0e-4
+    warmup_steps: 500  # not in the paper; new tokens make the first steps unstable
 data:
   class_path: kinelm.data.WindowData
   init_args:

@@ -106,7 +106,7 @@ class Text(Field):
         return [*self.language_model.tokenize(value.strip())[: self.steps], self.language_model.end]
 
     def decode(self, tokens: list[int]) -> str:
-        return self.language_model.text_tokenizer.decode(tokens[:-1]).strip()
+        return " ".join(self.language_model.text_tokenizer.decode(tokens[:-1]).split())
 
 
 @dataclass(kw_only=True)
