@@ -113,7 +113,9 @@ class Component(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
     def report(self, stage: str, values: dict[str, Any], batch_size: int) -> None:
-        """Log `<stage>/<name>` for each value. Only the outermost module calls this."""
+        """Log `<stage>/<name>` for each value. Only the outermost module has a trainer to log to."""
+        if self._trainer is None:
+            return
         # Lightning averages batch sizes over processes as integers, which is exact only for such multiples.
         weight = 0 if stage != "train" and self._repeated_batch else batch_size * self.trainer.world_size
         for name, value in values.items():

@@ -173,7 +173,7 @@ def test_prepare_export_and_plugins(walk, smoke, tmp_path, capsys):
     assert main(["export", f"{smoke}/stage3/last.ckpt", f"--out={tmp_path}/model", "--half"]) == 0
     assert main(["plugins"]) == 0
     printed = capsys.readouterr()
-    assert "Added 1 clips" in printed.out and ".npy" in printed.err
+    assert "Added 1 clips" in printed.out and "holds no clip" in printed.err
     assert all(name in printed.out for name in ("ThreePointMLP", "PQVAE", "CausalLM", "GRPO", "StayUpright"))
     assert run(tmp_path / "out", walk / "walk.csv", f"--model={tmp_path}/model")[0]["joints"].shape == (
         241,

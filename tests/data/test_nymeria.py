@@ -94,7 +94,7 @@ def test_text_is_not_paired_across_a_gap(sequence, tmp_path):
     write_narration(sequence, [(0, 4, "first"), (8, 11, "second"), (40, 45, "late"), (5, 5, "empty")])
     (clip,), report = prepared(sequence, tmp_path / "out")
     assert [caption.text for caption in clip.captions] == ["first", "second"]
-    assert assign(clip.captions, (0, 4), (4, 9)) == (["first"], [])
+    assert assign(clip.captions, (0, 4), (4, 9)) == ({"first": pytest.approx(1, abs=0.01)}, {})
     assert "1 of 3 rows" in str(report) and "gaps of over 1 s in the posture narration: 1" in str(report)
 
 
