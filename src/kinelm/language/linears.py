@@ -70,14 +70,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             if packs
             else functional.linear(*arguments)
         )
-    if device == "cpu" and 0 < rows <= _FEW_ROWS:
+    if device == "cpu" and 1 < rows <= _FEW_ROWS:
         result = _by_strips(x.reshape(rows, -1), weight).view(*x.shape[:-1], -1)
         return result if bias is None else result + bias
     return functional.linear(x, weight, bias)
 
 
 def _by_strips(x: Tensor, weight: Tensor) -> Tensor:
-    """Narrow strips of the weights are multiplied where they lie, on all threads, reading each value once."""
+    """Narrow strips of the weights are multiplied where they lie, so each value is read from memory once."""
     whole = len(weight) // _STRIP * _STRIP
     strips = weight[:whole].unflatten(0, (-1, _STRIP))
     result = torch.bmm(x.expand(len(strips), -1, -1), strips.mT).transpose(0, 1).flatten(1)
