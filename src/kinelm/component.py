@@ -128,6 +128,23 @@ class Component(LightningModule):
             )
 
 
+class LossComponent(Component):
+    """A part that training, validation and test all score in the same way."""
+
+    def step(self, batch: Any, stage: str) -> torch.Tensor:
+        """Report a batch's figures under `stage`, and return its loss."""
+        raise NotImplementedError
+
+    def training_step(self, batch: Any) -> torch.Tensor:
+        return self.step(batch, "train")
+
+    def validation_step(self, batch: Any) -> torch.Tensor:
+        return self.step(batch, "val")
+
+    def test_step(self, batch: Any) -> torch.Tensor:
+        return self.step(batch, "test")
+
+
 def build(spec: dict[str, Any]) -> Any:
     """An untrained part from its `spec`. Only registered names are imported."""
     part = registry.resolve(spec["role"], spec["name"])(**_revived(spec["arguments"]))

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding
 from torch.nn.utils.rnn import pad_sequence
 
-from kinelm.component import Component
+from kinelm.component import LossComponent
 from kinelm.errors import KineLMError
 from kinelm.language import packing
 from kinelm.language.linears import linear, tune
@@ -22,7 +22,7 @@ from kinelm.registry import register
 
 
 @register("language_models")
-class CausalLM(Component):
+class CausalLM(LossComponent):
     """Any attention-based causal backbone. Token ids below `text_size` are text, and the rest are added.
 
     Alone, `fit` trains it on a corpus's captions.
@@ -221,16 +221,7 @@ class CausalLM(Component):
             for layer in layers:
                 layer.training = False
 
-    def training_step(self, batch: Batch) -> Tensor:
-        return self._caption_loss(batch, "train")
-
-    def validation_step(self, batch: Batch) -> Tensor:
-        return self._caption_loss(batch, "val")
-
-    def test_step(self, batch: Batch) -> Tensor:
-        return self._caption_loss(batch, "test")
-
-    def _caption_loss(self, batch: Batch, stage: str) -> Tensor:
+    def step(self, batch: Batch, stage: str) -> Tensor:
         texts = [text for name in ("past_text", "future_text") for text in batch.values[name] if text]
         rows = [[self.end, *self.tokenize(text), self.end][: self.longest] for text in texts or [""]]
         ids = pad_sequence([torch.tensor(row) for row in rows], True, -1).to(self.device)

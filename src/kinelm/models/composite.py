@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from kinelm import inference, saving
-from kinelm.component import Component
+from kinelm.component import LossComponent
 from kinelm.data.scenes import SceneView
 from kinelm.encoders import Encoder
 from kinelm.errors import KineLMError
@@ -28,7 +28,7 @@ from kinelm.tokenizers import MotionTokenizer
 
 
 @register("models")
-class MotionLM(Component):
+class MotionLM(LossComponent):
     """A motion-language model. `fit` trains its language model and encoders on its tasks.
 
     An argument that is left out comes from `init_from`. A part that is given starts from the weights there.
@@ -196,19 +196,10 @@ class MotionLM(Component):
         if self.tokenizer is not None and not self.tokenizer.code_vectors.any():
             raise KineLMError("`tokenizer` is untrained. Fit it first, and name its checkpoint in init_from.")
 
-    def training_step(self, batch: Batch) -> Tensor:
-        return self._step(batch, "train")
-
-    def validation_step(self, batch: Batch) -> Tensor:
-        return self._step(batch, "val")
-
-    def test_step(self, batch: Batch) -> Tensor:
-        return self._step(batch, "test")
-
     def predict_step(self, batch: Batch) -> Outputs:
         return self.outputs(batch)
 
-    def _step(self, batch: Batch, stage: str) -> Tensor:
+    def step(self, batch: Batch, stage: str) -> Tensor:
         losses = self(batch)
         # Processes see different fields, and may only be asked to agree on what all of them log.
         alone = stage == "train" or self.trainer.world_size == 1

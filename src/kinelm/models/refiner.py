@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
 
-from kinelm.component import Component
+from kinelm.component import LossComponent
 from kinelm.geometry import kinematics, skeleton, three_point
 from kinelm.geometry.rotations import from_6d, turn, yaw
 from kinelm.geometry.timing import SPAN
@@ -28,7 +28,7 @@ class _Block(nn.Module):
 
 
 @register("models")
-class Refiner(Component):
+class Refiner(LossComponent):
     """A temporal network from tracking and a draft of the past to segment rotations and bone lengths.
 
     Codes can only name a few hundred postures, so a decoded past is coarse. This network is not bound to them.
@@ -105,16 +105,10 @@ class Refiner(Component):
             "error_mm": 1000 * _mean(distance[..., skeleton.COMMON].mean(-1).detach(), real),
         }
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def step(self, batch: Batch, stage: str) -> Tensor:
         losses = self.losses(batch)
-        self.report("train", losses, len(batch))
+        self.report(stage, losses, len(batch))
         return losses["loss"]
-
-    def validation_step(self, batch: Batch) -> None:
-        self.report("val", self.losses(batch), len(batch))
-
-    def test_step(self, batch: Batch) -> None:
-        self.report("test", self.losses(batch), len(batch))
 
 
 def _mean(values: Tensor, mask: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
 
+from kinelm.component import LossComponent
 from kinelm.errors import KineLMError
 from kinelm.geometry import kinematics, skeleton
 from kinelm.geometry import pose_features as pose
@@ -30,7 +31,7 @@ class _Residual(nn.Sequential):
 
 
 @register("tokenizers")
-class PQVAE(MotionTokenizer):
+class PQVAE(MotionTokenizer, LossComponent):
     """Convolutional autoencoder that turns four frames into one code per codebook.
 
     Its convolutions see both ways in time, so encode a past without its future.
@@ -108,19 +109,10 @@ class PQVAE(MotionTokenizer):
         loss = errors.pop("loss") + self.commitment * commitment
         return {"features": rebuilt, "codes": codes, "loss": loss, **errors}
 
-    def training_step(self, batch: Batch) -> Tensor:
-        return self._step(batch, "train")
-
-    def validation_step(self, batch: Batch) -> Tensor:
-        return self._step(batch, "val")
-
-    def test_step(self, batch: Batch) -> Tensor:
-        return self._step(batch, "test")
-
     def predict_step(self, batch: Batch) -> Tensor:
         return self.encode(batch.values["past_motion"]["features"])
 
-    def _step(self, batch: Batch, stage: str) -> Tensor:
+    def step(self, batch: Batch, stage: str) -> Tensor:
         result = self(**batch.values["past_motion"])
         self.report(stage, {name: value for name, value in result.items() if value.ndim == 0}, len(batch))
         return result["loss"]

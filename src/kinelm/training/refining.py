@@ -5,7 +5,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from kinelm.component import Component
+from kinelm.component import LossComponent
 from kinelm.data.inputs import SPATIAL_FIELDS
 from kinelm.errors import KineLMError
 from kinelm.language.decoding import Sampling, decode
@@ -16,7 +16,7 @@ from kinelm.registry import register
 
 
 @register("trainers")
-class RefinerTrainer(Component):
+class RefinerTrainer(LossComponent):
     """Teaches the refiner on pasts that the model itself decodes, so that it learns how far to trust them.
 
     Args:
@@ -51,20 +51,14 @@ class RefinerTrainer(Component):
         self.training = self.model.get_submodule("refiner").train(mode).training
         return self
 
-    def forward(self, batch: Batch, drafted: float = 1.0) -> dict[str, Tensor]:
+    def forward(self, batch: Batch, drafted: float) -> dict[str, Tensor]:
         assert self.model.refiner is not None
         return self.model.refiner.losses(batch, self._drafts(batch, drafted))
 
-    def training_step(self, batch: Batch) -> Tensor:
-        losses = self(batch, self.drafted)
-        self.report("train", losses, len(batch))
+    def step(self, batch: Batch, stage: str) -> Tensor:
+        losses = self(batch, self.drafted if stage == "train" else 1.0)
+        self.report(stage, losses, len(batch))
         return losses["loss"]
-
-    def validation_step(self, batch: Batch) -> None:
-        self.report("val", self(batch), len(batch))
-
-    def test_step(self, batch: Batch) -> None:
-        self.report("test", self(batch), len(batch))
 
     def predict_step(self, batch: Batch) -> Outputs:
         return self.model.outputs(batch)
