@@ -16,7 +16,7 @@ from kinelm.inference.decoded import Decoded
 from kinelm.language.causal_lm import CausalLM
 from kinelm.language.fields import Codes
 from kinelm.language.loss import answer_loss
-from kinelm.language.prompts import Prompts
+from kinelm.language.prompts import PADDING, Prompts, padded
 from kinelm.language.template import Task
 from kinelm.models import readout
 from kinelm.models.assembly import Inheritance, check_tokenizer
@@ -150,7 +150,9 @@ class MotionLM(LossComponent):
     def prompts(self, batch: Batch) -> Prompts:
         """Run the encoders whose inputs the batch has."""
         encoded = {
-            name: part(**batch.inputs[name]) for name, part in self.encoders.items() if name in batch.inputs
+            name: part(**batch.inputs[name], **self._texts_for(part, batch))
+            for name, part in self.encoders.items()
+            if name in batch.inputs
         }
         return Prompts(self.language_model, encoded, batch.values)
 
@@ -205,6 +207,14 @@ class MotionLM(LossComponent):
         alone = stage == "train" or self.trainer.world_size == 1
         self.report(stage, losses if alone else {"loss": losses["loss"]}, len(batch))
         return losses["loss"]
+
+    def _texts_for(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
+        found, model = {}, self.language_model
+        for name in encoder.reads_text:
+            rows = [model.tokenize((text or "").strip()) or [PADDING] for text in batch.values[name]]
+            ids = padded(rows, self.device)
+            found |= {name: model.embed(ids.clamp_min(0)), f"{name}_mask": ids != PADDING}
+        return found
 
     @torch.no_grad()
     def _codes(self, features: Tensor, mask: Tensor) -> list[list[list[int]]]:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from kinelm import metrics, saving
 from kinelm.component import Component, global_seed
 from kinelm.errors import KineLMError
 from kinelm.files import staged
+from kinelm.metrics.scorer import Scorer
 from kinelm.records.windows import Batch, Outputs
 
 
@@ -45,21 +47,21 @@ class Evaluation(Callback):
         if self.evaluator is not None and not hasattr(self.evaluator, "embed_motion"):
             raise KineLMError(f"evaluation.evaluator: {evaluator} holds no motion-text evaluator.")
         self.sentence_model, self.report = sentence_model, None
+        self.scorer_class: type[Scorer] | None = None
         #: The run's configuration, for the JSON.
         self.configuration: dict[str, Any] = {}
         self.values: dict[str, float] = {}
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if (
-            self.enabled
-            and stage != "predict"
-            and (self.during_fit or stage != "fit")
-            and self.report is None
-            and hasattr(_product(pl_module), "outputs")
-        ):
+        if not self.enabled or stage == "predict" or (stage == "fit" and not self.during_fit):
+            return
+        if own := getattr(getattr(trainer, "datamodule", None), "scorer", None):
+            self.scorer_class = resolve_name(own)
+        elif self.report is None and hasattr(_product(pl_module), "outputs"):
             self.report = metrics.Report(self.evaluator, self.sentence_model, self.protocols)  # type: ignore[assignment]
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.scorer = self.scorer_class() if self.scorer_class else None
         if self.report is not None:
             self.report.to(pl_module.device).reset()
 
@@ -72,8 +74,11 @@ class Evaluation(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        if self.report is None or trainer.sanity_checking or batch.repeated:
+        if not (self.report or self.scorer) or trainer.sanity_checking or batch.repeated:
             return
+        if self.report is None:
+            with trainer.precision_plugin.forward_context():
+                return self.scorer.update(_product(pl_module), batch)  # type: ignore[union-attr]
         with trainer.precision_plugin.forward_context():
             found = _product(pl_module).outputs(batch, self.modes, global_seed())
         self.report.update(found, batch.truth)
@@ -84,8 +89,8 @@ class Evaluation(Callback):
             )
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self.report is not None and not trainer.sanity_checking:
-            self.values = self.report.compute()
+        if (scorer := self.report or self.scorer) and not trainer.sanity_checking:
+            self.values = scorer.compute()
             pl_module.log_dict(
                 {f"{_split(trainer)}/{key}": float(value) for key, value in self.values.items()}
             )
@@ -117,8 +122,12 @@ class Evaluation(Callback):
         with staged(Path(trainer.default_root_dir, f"{split}.json")) as scratch:
             scratch.write_text(json.dumps(result, indent=1), encoding="utf-8")
         if trainer.state.fn != "fit":
-            print("", *(f"{split}/{key}: {value:.4g}" for key, value in own.items()), sep="\n")
-            print(metrics.format_tables(self.values) if self.values else "")
+            plain = own if self.report else own | self.values
+            lines = [f"{split}/{key}: {value:.4g}" for key, value in plain.items()]
+            text = "\n".join([*lines, metrics.format_tables(self.values) if self.report else ""])
+            with staged(Path(trainer.default_root_dir, f"{split}.txt")) as scratch:
+                scratch.write_text(text, encoding="utf-8")
+            print(f"\n{text}")
 
     on_test_start = on_validation_start
     on_test_batch_end = on_validation_batch_end

@@ -7,19 +7,16 @@ import json
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from kinelm import registry, saving
-from kinelm.data.corpus import Corpus, summarise
 from kinelm.errors import KineLMError
 from kinelm.files import staged
-from kinelm.metrics import format_tables
 from kinelm.training.launch import launch
-from kinelm.training.recipe_data import DataPlan
+from kinelm.training.recipe_data import Plan, plan_of
 from kinelm.training.runs import LAST
 
 _PACKAGE = Path(__file__).parents[1]
@@ -54,15 +51,13 @@ def run_recipe(
     configs = {stage: _config(folder / f"{stage}.yaml", out) for stage in (*stages, "report")}
     _add_rewards(configs, rewards)
     overrides = _overrides(settings, stages)
-    plan = recipe["data"] | {key: yaml.safe_load(value) for key, value in overrides["data"]}
-    if unknown := plan.keys() - {field.name for field in fields(DataPlan)}:
-        raise KineLMError(f"A recipe's data section has no setting {min(unknown)!r}.")
-    _prepare(DataPlan(**plan), data, out / "corpus", name, bool(overrides["data"]))
+    plan = plan_of(recipe["data"] | {key: yaml.safe_load(value) for key, value in overrides["data"]})
+    _prepare(plan, data, out / "corpus", name, bool(overrides["data"]))
     if until == "data":
         return
 
     machine = [f"--trainer.devices={devices}", *[f"--trainer.precision={precision}"] * bool(precision)]
-    history = summarise(Corpus(out / "corpus").clips())["fingerprint"]
+    history = plan.fingerprint(out / "corpus")
     for stage in stages:
         changes = [f"--{key}={value}" for key, value in overrides[stage]]
         history = _digest(
@@ -79,10 +74,10 @@ def run_recipe(
             return
 
     saving.save(saving.load(out / stages[-1] / LAST), out / "model")
-    if Corpus(out / "corpus").clips("val"):
+    if plan.has_validation(out / "corpus"):
         changes = [f"--{key}={value}" for key, value in overrides["report"]]
         _launch("validate", out / "report", configs["report"], [*machine, *changes], devices)
-        report = format_tables(json.loads((out / "report" / "val.json").read_bytes())["metrics"])
+        report = (out / "report" / "val.txt").read_text(encoding="utf-8")
     else:
         report = "The corpus has no clips in the val split, so nothing was scored."
     _write(out / "report.txt", report + "\n")
@@ -147,13 +142,11 @@ def _overrides(settings: Sequence[str], stages: list[str]) -> dict[str, list[tup
     return found
 
 
-def _prepare(plan: DataPlan, source: Path | None, corpus: Path, recipe: str, changed: bool) -> None:
+def _prepare(plan: Plan, source: Path | None, corpus: Path, recipe: str, changed: bool) -> None:
     if source is None and _state(corpus).get("done") and not changed:
         return
-    if source is None and not plan.generate:
-        raise KineLMError(
-            f"The {recipe} recipe needs --data: a folder of BVH files, raw Nymeria, or a corpus."
-        )
+    if source is None and plan.needs:
+        raise KineLMError(f"The {recipe} recipe needs --data: {plan.needs}.")
     if source is not None and not source.exists():
         raise KineLMError(f"--data {source} does not exist.")
     files = [path for path in sorted([source, *source.rglob("*")] if source else []) if path.is_file()]

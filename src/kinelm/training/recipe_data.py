@@ -1,16 +1,51 @@
 """Makes a recipe's corpus from whatever `--data` names."""
 
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Protocol
 
-from kinelm.data.corpus import Corpus
+from kinelm.data.corpus import Corpus, summarise
 from kinelm.errors import KineLMError
+
+#: The dataclass that reads a recipe's `data` section, by the section's `kind`.
+_KINDS = {
+    "motion": "kinelm.training.recipe_data:MotionPlan",
+    "groups": "kinelm.data.groups.plan:GroupPlan",
+    "waypoints": "kinelm.data.paths.plan:PathPlan",
+}
+
+
+class Plan(Protocol):
+    """The `data` section of a recipe."""
+
+    @property
+    def needs(self) -> str | None:
+        """What `--data` must name, or None if the plan can do without."""
+
+    def prepare(self, source: Path | None, out: Path) -> None:
+        """Build the corpus at `out`. The source is only read."""
+
+    def fingerprint(self, corpus: Path) -> str:
+        """Changes whenever the corpus's content does."""
+
+    def has_validation(self, corpus: Path) -> bool: ...
+
+
+def plan_of(section: dict[str, Any]) -> Plan:
+    settings = dict(section)
+    if (kind := settings.pop("kind", "motion")) not in _KINDS:
+        raise KineLMError(f"A recipe's data.kind is one of {', '.join(_KINDS)}, not {kind!r}.")
+    plan = resolve_name(_KINDS[kind])
+    if unknown := settings.keys() - {setting.name for setting in fields(plan)}:
+        raise KineLMError(f"A recipe's data section has no setting {min(unknown)!r}.")
+    return plan(**settings)
 
 
 @dataclass
-class DataPlan:
-    """The `data` section of a recipe.
+class MotionPlan:
+    """A corpus of single people's motion.
 
     Attributes:
         generate: Clips to generate when no data is given. Zero makes data required.
@@ -29,8 +64,17 @@ class DataPlan:
     filmed_clips: dict[str, int] | None = None
     question_model: str | None = None
 
+    @property
+    def needs(self) -> str | None:
+        return None if self.generate else "a folder of BVH files, raw Nymeria, or a corpus"
+
+    def fingerprint(self, corpus: Path) -> str:
+        return summarise(Corpus(corpus).clips())["fingerprint"]
+
+    def has_validation(self, corpus: Path) -> bool:
+        return bool(Corpus(corpus).clips("val"))
+
     def prepare(self, source: Path | None, out: Path) -> None:
-        """Build the corpus at `out`. The source is only read."""
         if source is None:
             from kinelm.data.generated import generate_corpus
 
