@@ -1,7 +1,8 @@
 """KineLM against stock transformers, at the paper's sizes.
 
-python benchmarks/speed.py {generate,train,grpo} [--json]
+python benchmarks/speed.py {generate,train,grpo,groups,waypoints} [--json]
 
+`groups` and `waypoints` have baselines and options of their own: add --help after either.
 The sides take turns, each in a fresh process: two of them would not fit in memory together.
 Each turn loads the model, warms up, and times the work. A side's time is that of its best turn.
 """
@@ -15,16 +16,19 @@ import subprocess
 import sys
 import threading
 import time
+from importlib import import_module
 
 import psutil
 from reporting import hardware
 
 SIDES = ("ours", "baseline", "authors")
+#: Cases that `speed_<case>.main` runs, given the arguments after the case.
+OWN_MODULE = ("groups", "waypoints")
 
 
 def parse():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("case", choices=("generate", "train", "grpo"))
+    parser.add_argument("case", choices=("generate", "train", "grpo", *OWN_MODULE))
     parser.add_argument("--json", action="store_true", help="end with one JSON object")
     parser.add_argument("--rounds", type=int, default=1, help="turns per side")
     parser.add_argument("--precision", choices=("float32", "bf16"), help="default: bf16 where it is native")
@@ -83,6 +87,11 @@ def turn(options):
 
 
 def main():
+    if own := next((argument for argument in sys.argv[1:] if argument in OWN_MODULE), None):
+        arguments = sys.argv[1:]
+        arguments.remove(own)
+        import_module(f"speed_{own}").main(arguments)
+        return
     options = parse()
     if options.side:
         print(json.dumps(turn(options)))
