@@ -6,7 +6,8 @@ until the next. A prompt and its greedy fields are computed once, and branch at 
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from kinelm.errors import KineLMError
 from kinelm.language.causal_lm import CausalLM
 from kinelm.language.fields import Anything, Field, Legal
 from kinelm.language.linears import fixed_weights
+from kinelm.language.points import Points
 from kinelm.language.prompts import PADDING, Prompts, padded
 from kinelm.language.template import Task
 
@@ -83,6 +86,7 @@ def decode(
     given: Mapping[str, list[Any]] | None = None,
     skip: Collection[str] = (),
     keep: Mapping[str, Callable[[Answers], Tensor]] | None = None,
+    lengths: Mapping[str, int] | None = None,
 ) -> Answers:
     """Answer each prompt `sampling.rows` times.
 
@@ -91,8 +95,16 @@ def decode(
         given: Values to feed instead of generating, per prompt. None leaves the field out of that row.
         skip: Fields to leave out.
         keep: After the named field, a function that picks the rows to go on with.
+        lengths: How many points to write in the named fields, where that is fewer than their most.
     """
     decoder, fields = _Decoder(prompts, task, seeds, sampling), [f for f in task.fields if f.name not in skip]
+    for index, item in enumerate(fields):
+        if isinstance(item, Points):
+            if not sampling.constrained:
+                raise KineLMError(f"{item.name} is points, which only constrained decoding can write.")
+            if not 1 <= (count := (lengths or {}).get(item.name, item.steps)) <= item.steps:
+                raise KineLMError(f"The model writes 1 to {item.steps} of {item.name}, not {count}.")
+            fields[index] = replace(item, steps=count)
     with fixed_weights(sampling.spare_memory):
         if sampling.constrained:
             _field_by_field(decoder, fields, given or {}, keep or {})
@@ -116,11 +128,16 @@ def _field_by_field(
         if item.name in given:
             values = [given[item.name][prompt] for prompt in source]
             decoder.feed([[] if value is None else item.lead + item.encode(value) for value in values])
+            if isinstance(item, Points) and any(values):
+                decoder.show(item, *item.stacked(values))
         else:
             active = [decoder.prompts.has(item.needs, prompt) for prompt in source]
             decoder.feed([item.lead * on for on in active])
-            written = decoder.generate(item, active, sampled)
-            values = [item.decode(tokens) if on else None for tokens, on in zip(written, active, strict=True)]
+            if isinstance(item, Points):
+                values = decoder.locate(item, active, sampled)
+            else:
+                written = decoder.generate(item, active, sampled)
+                values = [item.decode(row) if on else None for row, on in zip(written, active, strict=True)]
         answers.values[item.name] = values
         if item.name in keep:
             decoder.select(keep[item.name](answers))
@@ -147,7 +164,7 @@ class _Decoder:
     def __init__(self, prompts: Prompts, task: Task, seeds: Sequence[int], sampling: Sampling) -> None:
         from kinelm.language.cache import preallocated
 
-        self.prompts, self.model, self.sampling = prompts, prompts.model, sampling
+        self.prompts, self.model, self.sampling = copy(prompts), prompts.model, sampling
         room = task.longest_answer
         self.waiting = prompts.padded([prompts.row(task, row) for row in range(len(seeds))], room)
         self.cache = preallocated(self.model.backbone.config.num_hidden_layers, self.waiting.shape[1] + room)
@@ -206,6 +223,25 @@ class _Decoder:
         return [
             [token for token in row if token != PADDING] for row in self.answers.tokens[:, first:].tolist()
         ]
+
+    def locate(self, item: Points, active: list[bool], sampled: bool) -> list[list[list[float]] | None]:
+        """Write a field of points in the active rows, and return each row's. Rows share out any proposals."""
+        on, source = torch.tensor(active, device=self.mask.device)[:, None], self.answers.source
+        rank = torch.arange(len(source), device=source.device) - torch.searchsorted(source, source)
+        rivals = self.sampling.rows if sampled and item.decoder.proposals else 1
+        points = self.answers.log_probs.new_zeros(len(source), 0, 2)
+        for step in range(item.steps if any(active) else 0):
+            self._advance()
+            point, log_prob = item.choose(self.hidden, rank, rivals)
+            points = torch.cat([points, point[:, None]], 1)
+            self._append(torch.where(on, item.token, PADDING), log_prob[:, None] * on, item.legal(step))
+            self.show(item, points, on.expand(-1, step + 1), step)
+        return [row if open_row else None for row, open_row in zip(points.tolist(), active, strict=True)]
+
+    def show(self, item: Points, points: Tensor, real: Tensor, first: int = 0) -> None:
+        """Put the embeddings of the points from number `first` on in place of the last waiting tokens."""
+        embeddings, new = item.encoder(points, real, first=first)
+        self.waiting[:, -new.shape[1] :][new] = self.prompts.add(embeddings[new])
 
     def _likeliest(self, log_probs: Tensor, item: Field) -> Tensor:
         if self.sampling.brevity and item.full_stop is not None:

@@ -1,5 +1,6 @@
 """Next-token loss on the answers of a batch."""
 
+from copy import copy
 from itertools import takewhile
 from typing import Any
 
@@ -18,6 +19,7 @@ def answer_loss(
     prompts: Prompts, tasks: list[Task], values: dict[str, Any], corruption: float = 0
 ) -> dict[str, Tensor]:
     """Mean cross-entropy over all answer tokens as `loss`, and the mean of each field that occurs.
+    The errors of points are added to `loss`, and given under names of their own.
 
     Row `i` is an example of `tasks[i]`. A field without a value is left out. The fixed text after a
     gap or an unfinished field carries no loss, so the model learns only the whole format.
@@ -48,6 +50,16 @@ def answer_loss(
 
     ids, owners = prompts.padded(rows), prompts.padded(labels)
     shown = _corrupted(ids, owners, names, tasks, corruption) if corruption else ids
+    prompts, pointed = copy(prompts), []
+    for item in {item.name: item for task in tasks for item in task.point_fields}.values():
+        places = owners == names.index(item.name)
+        given = values.get(item.name) or [None] * len(tasks)
+        points, real = item.stacked(
+            [v if on else None for v, on in zip(given, places.any(1).tolist(), strict=True)]
+        )
+        fed = item.strayed(points) if item.drift and item.decoder.training else points
+        shown = shown.masked_scatter(places, prompts.add(item.encoder(fed, real)[0][real]))
+        pointed.append((item, places, points[real]))
     embeddings, mask = dropout(prompts.embed(shown), corruption / 3), ids != PADDING
     same = takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))
     shared = min(len(list(same)), min(shortest) - 1)
@@ -63,7 +75,11 @@ def answer_loss(
         owner.bincount().tolist(),
     )
     fields = {name: total / count for name, total, count in zip(names, sums, counts, strict=False) if count}
-    return {"loss": losses.sum() / max(len(losses), 1), **fields}
+    loss = losses.sum() / max(len(losses), 1)
+    for item, places, truth in pointed:
+        for name, term in item.losses(hidden[:, :-1][places[:, shared + 1 :]], truth).items():
+            loss, fields[name] = loss + term, term.detach()
+    return {"loss": loss, **fields}
 
 
 def _corrupted(ids: Tensor, owners: Tensor, names: list[str], tasks: list[Task], chance: float) -> Tensor:

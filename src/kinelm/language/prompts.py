@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import embedding
 
@@ -37,6 +37,13 @@ class Prompts:
             embeddings.flatten(0, 1).to(language_model.added.dtype) for embeddings, _ in encoded.values()
         ]
         self.table = torch.cat(tables) if tables else None
+
+    def add(self, embeddings: Float[Tensor, "count width"]) -> Int[Tensor, " count"]:
+        """Ids for further embeddings, such as those of an answer's points."""
+        earlier = [] if self.table is None else [self.table]
+        self.table = torch.cat([*earlier, embeddings.to(self.model.added.dtype)])
+        stop = self.model.size + len(self.table)
+        return torch.arange(stop - len(embeddings), stop, device=embeddings.device)
 
     def has(self, name: str | None, row: int) -> bool:
         """Whether a row has this input. Every row has None."""

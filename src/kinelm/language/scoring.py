@@ -4,6 +4,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from kinelm.errors import KineLMError
 from kinelm.language.decoding import Answers, Sampling, legal_log_probs
 from kinelm.language.prompts import PADDING, Prompts
 from kinelm.language.template import Task
@@ -17,6 +18,10 @@ def generated(answers: Answers) -> Bool[Tensor, "rows length"]:
 
 def score(prompts: Prompts, task: Task, answers: Answers, sampling: Sampling) -> Float[Tensor, "rows length"]:
     """What `answers.log_probs` would be under this model. Each prompt is computed once for all its rows."""
+    if task.point_fields:
+        raise KineLMError(
+            f"tasks.{task.name} has points, which are regressed and so cannot be scored or rewarded."
+        )
     rows = [prompts.row(task, row) for row in range(int(answers.source.max()) + 1)]
     prefix = prompts.padded([[PADDING, *row[:-1]][len(row) > 1 :] for row in rows])
     last = prompts.padded([row[-1:] for row in rows])[answers.source]

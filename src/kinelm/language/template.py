@@ -8,13 +8,16 @@
       - {motion: future_motion, sampled: true}
       - "<said>"
       - {text: future_text, max_tokens: 40}
+      - {points: waypoints, max_points: 12}
       - "<end>"
 
-`{name}` is filled by the encoder of that name and `{name:text}` by a text value. `<name>` is one added token.
+`{name}` is filled by the encoder of that name and `{name:text}` by a text value. `{name:other}` gives the input
+`name` to the encoder `other`, which slots can thus share. `<name>` is one added token. A points field is read by
+the decoder of its own name, and fed back through its `encoder`, by default the one called "points".
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,9 +25,15 @@ from kinelm.errors import KineLMError
 from kinelm.geometry.timing import PADDED_SPAN
 from kinelm.language.causal_lm import CausalLM
 from kinelm.language.fields import Choice, Codes, Field, Text
+from kinelm.language.points import TOKEN, Points
 from kinelm.tokenizers import MotionTokenizer
 
-_KINDS = {"choice": {"options"}, "motion": set(), "text": {"max_tokens"}}
+_KINDS = {
+    "choice": {"options"},
+    "motion": set(),
+    "text": {"max_tokens"},
+    "points": {"max_points", "encoder", "drift"},
+}
 #: The language model's block of tokens for one codebook.
 CODEBOOK = "codebook {}"
 
@@ -34,7 +43,12 @@ class Slot:
     """A place in the prompt for an encoder's embeddings, or for a text value."""
 
     name: str
-    is_text: bool
+    #: The encoder's name, or "text".
+    filler: str
+
+    @property
+    def is_text(self) -> bool:
+        return self.filler == "text"
 
 
 class Task:
@@ -52,16 +66,20 @@ class Task:
         definition: dict[str, Any],
         language_model: CausalLM,
         tokenizer: MotionTokenizer | None,
-        encoders: Collection[str],
+        encoders: Mapping[str, Any],
+        decoders: Mapping[str, Any] | None = None,
     ) -> None:
+        self._encoders, self._decoders = encoders, decoders or {}
         self.name, self._model, self._tokenizer = name, language_model, tokenizer
         self._check_keys(definition, {"prompt", "answer"}, {"weight"})
         self.weight = float(definition.get("weight", 1))
         self.prompt: list[list[int] | Slot] = []
-        for index, piece in enumerate(re.split(r"\{(\w+(?::text)?)\}", definition["prompt"])):
-            slot = Slot(piece.removesuffix(":text"), piece.endswith(":text"))
-            if index % 2 and not slot.is_text and slot.name not in encoders:
-                raise self._error(f"the prompt has the slot {{{piece}}}, but `encoders` has no {piece!r}")
+        for index, piece in enumerate(re.split(r"\{(\w+(?::\w+)?)\}", definition["prompt"])):
+            slot = Slot(piece.partition(":")[0], piece.rpartition(":")[2])
+            if index % 2 and not slot.is_text and slot.filler not in encoders:
+                raise self._error(
+                    f"the prompt has the slot {{{piece}}}, but `encoders` has no {slot.filler!r}"
+                )
             self.prompt.append(slot if index % 2 else self._fixed(piece))
         self.fields: list[Field] = []
         self.tail: list[int] = []
@@ -83,6 +101,10 @@ class Task:
     @property
     def slots(self) -> list[Slot]:
         return [piece for piece in self.prompt if isinstance(piece, Slot)]
+
+    @property
+    def point_fields(self) -> list[Points]:
+        return [field for field in self.fields if isinstance(field, Points)]
 
     @property
     def longest_answer(self) -> int:
@@ -132,12 +154,26 @@ class Task:
         if kind == "choice":
             options = [str(option) for option in item["options"]]
             return Choice(**common, options=options, first=model.reserve(f"{name} {options}", len(options)))
+        if kind == "points":
+            return self._points(item, common)
         if self._tokenizer is None:
             raise self._error(f"{name} is motion, so the model needs a `tokenizer`")
         books = self._tokenizer.code_vectors
         firsts = [model.reserve(CODEBOOK.format(index), len(book), book) for index, book in enumerate(books)]
         steps = PADDED_SPAN // self._tokenizer.downsampling * len(books)
         return Codes(**common, steps=steps, firsts=firsts, size=books.shape[1])
+
+    def _points(self, item: dict[str, Any], common: dict[str, Any]) -> Points:
+        name, shared, steps = item["points"], item.get("encoder", "points"), item.get("max_points", 1)
+        if shared not in self._encoders or name not in self._decoders:
+            raise self._error(f"{name} is points, so it needs encoders.{shared} and decoders.{name}")
+        decoder = self._decoders[name]
+        if steps < 1 or (decoder.proposals and steps > 1):
+            raise self._error(f"{name} needs a max_points of at least 1, and of exactly 1 with proposals")
+        if common["sampled"] and not decoder.proposals:
+            raise self._error(f"{name} is sampled, so decoders.{name} needs proposals")
+        parts = {"token": self._model.reserve(TOKEN), "encoder": self._encoders[shared], "decoder": decoder}
+        return Points(**common, **parts, steps=steps, drift=item.get("drift", 0.0))
 
     def _check_keys(self, given: dict[str, Any], required: set[str], optional: set[str]) -> None:
         if unknown := sorted(given.keys() - required - optional):

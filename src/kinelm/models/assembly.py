@@ -23,6 +23,7 @@ class Inheritance:
 
     arguments: dict[str, Any] = field(default_factory=dict)
     encoders: dict[str, Encoder] = field(default_factory=dict)
+    decoders: dict[str, Component] = field(default_factory=dict)
     trained_on: list[dict[str, Any]] = field(default_factory=list)
     #: The code vectors that the inherited language model's motion tokens stand for.
     codes: Tensor | None = None
@@ -45,6 +46,7 @@ class Inheritance:
             elif hasattr(model, "language_model"):
                 given = {name: value for name, value in model.arguments().items() if value is not None}
                 found.encoders |= given.pop("encoders")
+                found.decoders |= given.pop("decoders", {})
                 found.arguments |= given
                 speaks_motion = CODEBOOK.format(0) in model.language_model.blocks
                 found.codes = model.tokenizer.code_vectors if speaks_motion else None
@@ -53,19 +55,19 @@ class Inheritance:
                     f"init_from: {source} is a {type(model).__name__}, which is no part of this model."
                 )
         for name in fresh:
-            if (found.encoders if "." in name else found.arguments).pop(
-                name.removeprefix("encoders."), None
-            ) is None:
+            if found._holder(name).pop(name.rpartition(".")[2], None) is None:
                 raise KineLMError(f"fresh: init_from has no part {name!r}.")
         if "language_model" in fresh:
             found.codes = None
         return found
 
+    def _holder(self, name: str) -> dict[str, Any]:
+        holders: dict[str, Any] = {"": self.arguments, "encoders": self.encoders, "decoders": self.decoders}
+        return holders.get(name.rpartition(".")[0], {})
+
     def part(self, name: str, given: Any) -> Any:
         """The part to use: the given one with any inherited weights, or else the inherited one."""
-        inherited: Any = (
-            self.encoders.get(name.removeprefix("encoders.")) if "." in name else self.arguments.get(name)
-        )
+        inherited: Any = self._holder(name).get(name.rpartition(".")[2])
         if not isinstance(given, Component) or inherited is None:
             return inherited if given is None else given
         if isinstance(given, CausalLM):

@@ -11,6 +11,7 @@ from kinelm import inference, saving
 from kinelm.component import LossComponent
 from kinelm.data.scenes import SceneView
 from kinelm.encoders import Encoder
+from kinelm.encoders.points import PointDecoder
 from kinelm.errors import KineLMError
 from kinelm.inference.decoded import Decoded
 from kinelm.language.causal_lm import CausalLM
@@ -37,6 +38,7 @@ class MotionLM(LossComponent):
         language_model: The backbone.
         tokenizer: A trained motion tokenizer, which stays frozen.
         encoders: By slot name. Each is built with the language model's width as its first argument.
+        decoders: For each points field, by its name. They are built in the same way.
         tasks: Definitions by name, as in `kinelm.language.template`. Prediction uses the first.
         refiner: Corrects the decoded past and fits the body. `RefinerTrainer` trains it.
         scene_view: What the scene encoder is shown.
@@ -49,6 +51,7 @@ class MotionLM(LossComponent):
             did not happen, because all the ways of going on together outweigh the one way of stopping.
         corruption: Against overfitting, the chance that training shows a random motion code for the true one.
         freeze: Dotted names of modules not to train, such as "encoders.scene".
+        muon: Orthogonalise the steps of linear layers. From scratch, that learns in fewer steps than AdamW.
     """
 
     def __init__(
@@ -70,6 +73,8 @@ class MotionLM(LossComponent):
         learning_rate: float = 1e-4,
         weight_decay: float = 0.0,
         warmup_steps: int = 0,
+        decoders: dict[str, Callable[[int], PointDecoder]] | None = None,
+        muon: bool = False,
     ) -> None:
         super().__init__()
         earlier = Inheritance.of(init_from or [], fresh or [])
@@ -87,11 +92,22 @@ class MotionLM(LossComponent):
             built[name] = earlier.part(
                 f"encoders.{name}", encoder if isinstance(encoder, Encoder) else encoder(width)
             )
+        readers = dict(earlier.decoders)
+        for name, reader in (decoders or {}).items():
+            readers[name] = earlier.part(
+                f"decoders.{name}", reader if isinstance(reader, PointDecoder) else reader(width)
+            )
         self.tasks = [
-            Task(name, task, self.language_model, self.tokenizer, built)
+            Task(name, task, self.language_model, self.tokenizer, built, readers)
             for name, task in self.definitions.items()
         ]
-        used = {slot.name for task in self.tasks for slot in task.slots}
+        pointed = [field for task in self.tasks for field in task.point_fields]
+        self.decoders = nn.ModuleDict({field.name: field.decoder for field in pointed})
+        self._fillers = {s.name: s.filler for task in self.tasks for s in task.slots if not s.is_text}
+        used = {
+            *self._fillers.values(),
+            *(n for n in built for field in pointed if field.encoder is built[n]),
+        }
         for name, part in built.items():
             if name in (encoders or {}) and name not in used:
                 raise KineLMError(
@@ -113,7 +129,7 @@ class MotionLM(LossComponent):
         if self.temperature <= 0:
             raise KineLMError("temperature must be above zero. For the likeliest tokens, set top_k to 1.")
         self.corruption, self.learning_rate = corruption, learning_rate
-        self.weight_decay, self.warmup_steps = weight_decay, warmup_steps
+        self.weight_decay, self.warmup_steps, self.muon = weight_decay, warmup_steps, muon
         self._frozen = [name for name in ("tokenizer", "refiner") if getattr(self, name)] + (freeze or [])
         for name in self._frozen:
             if name not in dict(self.named_modules()):
@@ -125,6 +141,7 @@ class MotionLM(LossComponent):
         kept = ("language_model", "tokenizer", "refiner", "candidates", "temperature", "top_k", "brevity")
         return {name: getattr(self, name) for name in kept} | {
             "encoders": dict(self.encoders),
+            "decoders": dict(self.decoders),
             "tasks": self.definitions,
             "scene_view": asdict(self.scene_view),
         }
@@ -151,8 +168,9 @@ class MotionLM(LossComponent):
         """Run the encoders whose inputs the batch has."""
         encoded = {
             name: part(**batch.inputs[name], **self._texts_for(part, batch))
-            for name, part in self.encoders.items()
-            if name in batch.inputs
+            for filler, part in self.encoders.items()
+            for name in batch.inputs
+            if self._fillers.get(name) == filler
         }
         return Prompts(self.language_model, encoded, batch.values)
 
@@ -164,7 +182,14 @@ class MotionLM(LossComponent):
         ):
             values[name] = self._codes(**batch.values[name])
         tasks = [self._task_for(prompts, values, row) for row in range(len(batch))]
-        return answer_loss(prompts, tasks, values, self.corruption * self.training)
+        losses = answer_loss(prompts, tasks, values, self.corruption * self.training)
+        if self.decoders and len(self.tasks) > 1:
+            # DDP waits for a gradient of every weight, and a batch may have no task with points.
+            parts = [
+                part for task in self.tasks for f in task.point_fields for part in (f.encoder, f.decoder)
+            ]
+            losses["loss"] = losses["loss"] + 0 * sum(p.sum() for part in parts for p in part.parameters())
+        return losses
 
     def decode_windows(
         self, batch: Batch, seeds: Sequence[int], modes: int, obstacles: list[Tensor | None] | None = None

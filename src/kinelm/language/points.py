@@ -1,0 +1,104 @@
+"""The points field. Each point is one `<point>` token, whose coordinates travel in the embeddings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from kinelm.encoders import Encoder
+from kinelm.encoders.points import PointDecoder
+from kinelm.errors import KineLMError
+from kinelm.language.fields import Field, Legal
+
+TOKEN = "<point>"
+#: Naming the nearest proposal is mostly guesswork, and at full weight its noise drowns the distances.
+_NAMING = 0.2
+
+
+@dataclass(kw_only=True)
+class Points(Field):
+    """A list of up to `steps` [x, y] points. The hidden state before each is decoded, and the point fed back.
+
+    Attributes:
+        drift: In training, the points that are fed back stray from the true ones by about this many metres
+            a step. Shown the truth, a model learns little but to repeat the last step.
+    """
+
+    token: int
+    encoder: Encoder
+    decoder: PointDecoder
+    drift: float = 0.0
+
+    def legal(self, step: int) -> Legal:
+        return Legal(self.token, self.token + 1)
+
+    def encode(self, value: list[list[float]]) -> list[int]:
+        if len(value) > self.steps:
+            raise KineLMError(f"{self.name} has {len(value)} points, and its max_points is {self.steps}.")
+        return [self.token] * len(value)
+
+    def complete(self, tokens: list[int]) -> bool:
+        return bool(tokens)
+
+    def stacked(self, values: list[Any]) -> tuple[Float[Tensor, "rows count 2"], Bool[Tensor, "rows count"]]:
+        """Each row's points, or None, padded on the right."""
+        rows = [value or [] for value in values]
+        count, device = max(1, *map(len, rows)), self.decoder.device
+        points = [row + [[0.0, 0.0]] * (count - len(row)) for row in rows]
+        lengths = torch.tensor([len(row) for row in rows], device=device)
+        mask = torch.arange(count, device=device) < lengths[:, None]
+        return torch.tensor(points, dtype=torch.float32, device=device), mask
+
+    def strayed(self, points: Float[Tensor, "rows count 2"]) -> Float[Tensor, "rows count 2"]:
+        """The points along a slightly wrong course. It is smooth, so that it looks like a real one."""
+        time = torch.arange(1, points.shape[1] + 1, device=points.device)[:, None]
+        pace, bend = self.drift * torch.randn(2, len(points), 1, 2, device=points.device)
+        return points + pace * time + bend * time**2 / 8
+
+    def losses(self, hidden: Float[Tensor, "n width"], truth: Float[Tensor, "n 2"]) -> dict[str, Tensor]:
+        """Terms to add to the loss: the mean L1 error and, with proposals, two for the nearest of them."""
+        found, count = self.decoder(hidden), max(len(truth), 1)
+        terms = {f"{self.name}_l1": (found.point - truth).abs().sum() / count}
+        if self.decoder.proposals:
+            distance, nearest = (found.proposals - truth[:, None]).norm(dim=-1).min(1, keepdim=True)
+            terms[f"{self.name}_nearest"] = distance.sum() / count
+            terms[f"{self.name}_naming"] = -_NAMING * found.log_probs.gather(1, nearest).sum() / count
+        return terms
+
+    def choose(
+        self, hidden: Float[Tensor, "rows width"], rank: Int[Tensor, " rows"], rivals: int
+    ) -> tuple[Float[Tensor, "rows 2"], Float[Tensor, " rows"]]:
+        """Each row's point and its log-probability, where the row is number `rank` of `rivals` for its prompt.
+
+        A row without rivals gets the best single guess.
+        """
+        found = self.decoder(hidden)
+        if rivals == 1:
+            return found.point, found.point.new_zeros(len(hidden))
+        if rivals > self.decoder.proposals:
+            raise KineLMError(f"The model proposes {self.decoder.proposals} of {self.name}, not {rivals}.")
+        chosen, shares = cover(found.proposals, found.log_probs.exp(), rivals)
+        rows = torch.arange(len(hidden), device=hidden.device)
+        return found.proposals[rows, chosen[rows, rank]], shares[rows, rank].clamp_min(1e-30).log()
+
+
+def cover(
+    points: Float[Tensor, "rows all 2"], weights: Float[Tensor, "rows all"], count: int
+) -> tuple[Int[Tensor, "rows count"], Float[Tensor, "rows count"]]:
+    """The points that lie nearest to all, picked greedily, and the weight that each stands for, largest first."""
+    if count == points.shape[1]:
+        shares, order = weights.sort(descending=True, stable=True)
+        return order, shares
+    distance = (points[:, :, None] - points[:, None]).norm(dim=-1)
+    rows, reached = torch.arange(len(points), device=points.device), torch.full_like(weights, torch.inf)
+    chosen = rows.new_zeros(len(rows), 0)
+    for _ in range(count):
+        cost = (distance.minimum(reached[:, None]) * weights[:, None]).sum(-1).scatter(1, chosen, torch.inf)
+        chosen = torch.cat([chosen, cost.argmin(1, keepdim=True)], 1)
+        reached = reached.minimum(distance[rows, chosen[:, -1]])
+    owner = distance[rows[:, None], chosen].argmin(1)
+    shares = weights.new_zeros(len(rows), count).scatter_add(1, owner, weights)
+    shares, order = shares.sort(descending=True, stable=True)
+    return chosen.gather(1, order), shares
