@@ -11,9 +11,12 @@ from lightning.pytorch import LightningModule
 
 from kinelm import registry
 from kinelm.errors import KineLMError
+from kinelm.optimizer import MuonAdamW
 
 #: Version of saved models and of the `kinelm` entry in checkpoints.
 FORMAT = 1
+#: A linear layer with fewer outputs is taken to give a result, not hidden features.
+_NARROWEST = 16
 
 
 def global_seed() -> int:
@@ -36,6 +39,8 @@ class Component(LightningModule):
     learning_rate: float = 1e-4
     weight_decay: float = 0.0
     warmup_steps: int = 0
+    #: Whether linear layers take orthogonalised steps.
+    muon: bool = False
     _repeated_batch = False
     _given: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -93,16 +98,32 @@ class Component(LightningModule):
         prefix = next(name for name, module in self.named_modules() if module is product)
         checkpoint["kinelm"] = {"format": FORMAT, "model": product.spec(), "prefix": prefix}
 
+    def hidden_matrices(self) -> list[torch.Tensor]:
+        """The weights for Muon. It does not suit embeddings, or layers that give the output."""
+        layers = (module for module in self.modules() if isinstance(module, torch.nn.Linear))
+        return [
+            layer.weight for layer in layers if layer.weight.ndim == 2 and layer.out_features >= _NARROWEST
+        ]
+
     def configure_optimizers(self) -> Any:
-        """AdamW with linear warm-up, then cosine decay to a hundredth over the run."""
-        trainable = [p for p in self.parameters() if p.requires_grad]
+        """AdamW or Muon with linear warm-up, then cosine decay to a hundredth over the run."""
+        matrices = [p for p in self.hidden_matrices() if p.requires_grad] if self.muon else []
+        taken = set(map(id, matrices))
+        trainable = [p for p in self.parameters() if p.requires_grad and id(p) not in taken]
         groups = [
             {"params": [p for p in trainable if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in trainable if p.ndim <= 1], "weight_decay": 0.0},
         ]
         # Under mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
         fused = "mixed" not in self.trainer.precision or not self.trainer.gradient_clip_val
-        optimizer = torch.optim.AdamW(groups, lr=self.learning_rate, betas=(0.9, 0.99), fused=fused or None)
+        options: dict[str, Any] = {"lr": self.learning_rate, "betas": (0.9, 0.99)}
+        optimizer = (
+            MuonAdamW(
+                [*groups, {"params": matrices, "weight_decay": self.weight_decay, "muon": True}], **options
+            )
+            if matrices
+            else torch.optim.AdamW(groups, fused=fused or None, **options)
+        )
         total = self.trainer.estimated_stepping_batches
 
         def factor(step: int) -> float:
