@@ -46,7 +46,7 @@ data:
   init_args:
     corpus: runs/paper/corpus
     batch_size: 16
-    augmentation: {drop_inputs: 0}
+    augmentation: {drop_inputs: 0, join: 0}
     workers: 4
 trainer:
   default_root_dir: runs/paper/stage1

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinelm.geometry.skeleton import MIRRORED
 
@@ -21,6 +20,7 @@ class Augmentation:
         drop_inputs: Chance of leaving out the scene and, separately, each stream.
         drop_captions: A caption is left out with this chance times its misfit in time. One that lasts much
             longer than the window tells of things that the model cannot see, and teaches it to invent them.
+        join: Chance that a short clip goes on with others that match its end. Such a window has no scene.
     """
 
     mirror: float = 0.5
@@ -30,10 +30,11 @@ class Augmentation:
     drop_trackers: float = 0.45
     drop_inputs: float = 0.4
     drop_captions: float = 1.0
+    join: float = 0.3
 
 
 #: Changes nothing.
-PLAIN = Augmentation(0, 0, 0, 0, 0, 0, 0)
+PLAIN = Augmentation(0, 0, 0, 0, 0, 0, 0, 0)
 
 _FLIP_POINT = np.array([1, -1, 1], dtype=np.float32)
 _FLIP_QUATERNION = np.array([-1, 1, -1, 1], dtype=np.float32)
@@ -54,13 +55,15 @@ def add_device_error(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Trackers that sit a little off their joints, turned by a fixed angle, and tremble."""
     level, frames = rng.random(), len(positions)
-    known = np.isfinite(rotations).all(-1, keepdims=True)
-    joint = Rotation.from_quat(np.where(known, rotations, (0, 0, 0, 1)).reshape(-1, 4))
-    slip = np.tile(rng.normal(size=(3, 3)) * 0.012 * level, (frames, 1))
+    slip = rng.normal(size=(3, 3)) * 0.012 * level
     tilt = rng.normal(size=(3, 3)) * np.radians([[5], [15], [15]]) + rng.normal(size=(frames, 3, 3)) * 0.01
-    device = joint * Rotation.from_rotvec(tilt.reshape(-1, 3) * level)
-    moved = positions + joint.apply(slip).reshape(-1, 3, 3) + rng.normal(size=positions.shape) * 0.003 * level
-    return moved, np.where(known, device.as_quat().reshape(-1, 3, 4), np.nan)
+    axis, real, half = rotations[..., :3], rotations[..., 3:], tilt * level / 2
+    # The product with the quaternion (half, 1), which readers normalise. SciPy would take five times as long.
+    device = np.concatenate(
+        [axis + real * half + np.cross(axis, half), real - (axis * half).sum(-1, keepdims=True)], -1
+    )
+    turned = slip + 2 * np.nan_to_num(np.cross(axis, np.cross(axis, slip) + real * slip))
+    return positions + turned + rng.normal(size=positions.shape) * 0.003 * level, device
 
 
 def drop_trackers(positions: np.ndarray, rotations: np.ndarray, rng: np.random.Generator) -> None:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -56,8 +57,8 @@ class StoredClip:
         return (self.frame_count - 1) / RATE
 
     def frames(self) -> np.ndarray:
-        """(frames, 116) memory-mapped rows of body and trackers."""
-        return self._array("frames")
+        """(frames, 116) read-only rows of body and trackers."""
+        return self._array("frames", _held if self.frame_count < _SHORT else _mapped)
 
     def scene(self, index: int) -> Scene:
         names = [name for name in _SCENE_ARRAYS if (self.folder / f"scene{index}-{name}.npy").exists()]
@@ -79,10 +80,10 @@ class StoredClip:
             **{key: getattr(self, key) for key in (*_LABELS, "captions", "questions")},
         )
 
-    def _array(self, name: str) -> np.ndarray:
+    def _array(self, name: str, read: Callable[[str, str], np.ndarray] | None = None) -> np.ndarray:
         path = self.folder / f"{name}.npy"
         try:
-            return _mapped(str(path), self.digest)
+            return (read or _mapped)(str(path), self.digest)
         except (OSError, ValueError, EOFError) as error:
             raise KineLMError(f"{path} is damaged ({error}). Delete its folder and prepare again.") from error
 
@@ -93,6 +94,15 @@ def _mapped(path: str, digest: str) -> np.ndarray:
     return np.asarray(np.load(path, mmap_mode="r"))
 
 
+@lru_cache(maxsize=1024)
+def _held(path: str, digest: str) -> np.ndarray:
+    """Opening a short clip takes longer than cutting a window from it."""
+    array = np.load(path)
+    array.flags.writeable = False
+    return array
+
+
+_SHORT = 600
 _LABELS = ("name", "source", "split", "subject", "weight", "generated")
 
 
@@ -162,6 +172,11 @@ def summarise(clips: list[StoredClip]) -> dict[str, Any]:
     }
 
 
+def frame_rows(*columns: np.ndarray) -> np.ndarray:
+    """(frames, 116) rows from the body's root and rotations, and the trackers' positions and rotations."""
+    return np.concatenate([column.reshape(len(column), -1) for column in columns], 1, dtype=np.float32)
+
+
 def _arrays(clip: Clip, start: float, origin: np.ndarray) -> dict[str, np.ndarray]:
     count = int((clip.motion.time[-1] - start) * RATE + 0.05) + 1
     time = np.minimum(start + np.arange(count) / RATE, clip.motion.time[-1])
@@ -169,8 +184,7 @@ def _arrays(clip: Clip, start: float, origin: np.ndarray) -> dict[str, np.ndarra
     if not (np.isfinite(motion.root).all() and np.isfinite(motion.rotations).all()):
         raise KineLMError(f"{clip.name}: the motion holds values that are not finite.")
     positions, rotations = (clip.tracking or motion.three_points()).sample(time)
-    columns = (motion.root - origin, motion.rotations, positions - origin, rotations)
-    arrays = {"frames": np.concatenate([c.reshape(count, -1) for c in columns], 1, dtype=np.float32)}
+    arrays = {"frames": frame_rows(motion.root - origin, motion.rotations, positions - origin, rotations)}
     for index, scene in enumerate(clip.scenes):
         for name, dtype in _SCENE_ARRAYS.items():
             if (array := getattr(scene, name)) is not None:

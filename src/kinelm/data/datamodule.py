@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 from kinelm.component import batches_done, global_seed
 from kinelm.data.augmentation import PLAIN, Augmentation
 from kinelm.data.corpus import RATE, Corpus, StoredClip, summarise
+from kinelm.data.joining import VARIANTS, Joiner
 from kinelm.data.scenes import SceneView
 from kinelm.data.windows import collate, cut
 from kinelm.errors import KineLMError
@@ -29,6 +30,9 @@ class WindowData(LightningDataModule):
         batch_size: Windows per batch and process.
         eval_batch_size: The same outside training. None is `batch_size`.
         augmentation: How training windows are varied.
+        length_power: A clip's share of training is its length to this power. Below 1, short clips count
+            for more, so that a few long takes do not crowd out the variety of the rest.
+        earliest: Seconds of past that a training window has at least, if its clip is that long.
         stride: Seconds between windows outside training.
         without: Inputs to withhold from the model, such as "scene" or "video". Metrics still see the scene.
         predict_split: The split that `predict` reads.
@@ -42,6 +46,8 @@ class WindowData(LightningDataModule):
         batch_size: int = 16,
         eval_batch_size: int | None = None,
         augmentation: Augmentation | None = None,
+        length_power: float = 1.0,
+        earliest: float = 0.5,
         stride: float = 2.0,
         without: list[str] | None = None,
         predict_split: str = "val",
@@ -54,6 +60,7 @@ class WindowData(LightningDataModule):
         self.corpus = Corpus(corpus)
         self.batch_size, self.eval_batch_size = batch_size, eval_batch_size or batch_size
         self.augmentation, self.stride = augmentation or Augmentation(), stride
+        self.length_power, self.earliest = length_power, earliest
         self.without, self.predict_split, self.workers = without or [], predict_split, workers
         self.seed = global_seed() if seed is None else seed
         self.scene_view: SceneView | None = None
@@ -126,11 +133,10 @@ class Batches(Dataset):
     def __len__(self) -> int:
         raise NotImplementedError
 
-    def _batch(self, picks: list[tuple[int, float, int]], vary: Augmentation, seed: int) -> Batch:
+    def _batch(self, picks: list[tuple[StoredClip, float, int]], vary: Augmentation, seed: int) -> Batch:
         scenes, streams = self.view is not None, list(self.stream_widths)
         windows = [
-            cut(self.clips[clip], now, number, vary, scenes, streams, (seed, number))
-            for clip, now, number in picks
+            cut(clip, now, number, vary, scenes, streams, (seed, number)) for clip, now, number in picks
         ]
         batch = collate(windows, self.view, self.stream_widths)
         batch.inputs = {name: given for name, given in batch.inputs.items() if name not in self.without}
@@ -143,7 +149,8 @@ class RandomBatches(Batches):
     def __init__(self, data: WindowData, clips: list[StoredClip]) -> None:
         super().__init__(data, clips)
         self.size, self.vary, self.seed = data.batch_size, data.augmentation, data.seed
-        self.shares = np.cumsum([clip.weight * clip.frame_count for clip in clips])
+        self.shares = np.cumsum([clip.weight * clip.frame_count**data.length_power for clip in clips])
+        self.earliest, self.joiner = data.earliest, Joiner(clips)
 
     def __len__(self) -> int:
         return math.ceil(sum(clip.frame_count for clip in self.clips) / RATE / (SPAN / FPS) / self.size)
@@ -151,11 +158,15 @@ class RandomBatches(Batches):
     def __getitem__(self, index: int) -> Batch:
         picks = []
         for number in range(index * self.size, (index + 1) * self.size):
-            which, when = np.random.default_rng((self.seed, number, 1)).random(2)
-            clip = int(np.searchsorted(self.shares, which * self.shares[-1], side="right"))
-            duration = self.clips[clip].duration
+            which, when, joined, variant = np.random.default_rng((self.seed, number, 1)).random(4)
+            clip = self.clips[
+                chosen := int(np.searchsorted(self.shares, which * self.shares[-1], side="right"))
+            ]
+            if joined < self.vary.join:
+                clip = self.joiner.chain(chosen, int(variant * VARIANTS))
+            span = max(clip.duration + 1 - self.earliest, 0)
             # The overshoot makes a clip's very end, where a short clip is all past, a common choice.
-            picks.append((clip, min(0.5 + when * (duration + 0.5), duration), number))
+            picks.append((clip, min(self.earliest + when * span, clip.duration), number))
         return self._batch(picks, self.vary, self.seed)
 
 
@@ -176,7 +187,10 @@ class SpacedBatches(Batches):
 
     def __getitem__(self, index: int) -> Batch:
         first = index % len(self) * self.size
-        picks = [(*window, n) for n, window in enumerate(self.windows[first : first + self.size], first)]
+        picks = [
+            (self.clips[clip], now, n)
+            for n, (clip, now) in enumerate(self.windows[first : first + self.size], first)
+        ]
         batch = self._batch(picks, PLAIN, 0)
         batch.repeated = index >= len(self)
         return batch
