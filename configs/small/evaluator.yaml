@@ -9,7 +9,7 @@ data:
   init_args:
     corpus: runs/small/corpus
     batch_size: 64
-    augmentation: {device_error: 0, drop_trackers: 0}
+    augmentation: {device_error: 0, drop_trackers: 0, join: 0}
 trainer:
   default_root_dir: runs/small/evaluator
   max_steps: 500

@@ -2,4 +2,4 @@
 data:
   sets: {cmu: 1.0, accad: 1.0, reactidle: 0.15}  # sub-folder and its weight
   rooms: 3
-stages: [tokenizer, evaluator, judge, stage1, stage2, stage3, tracker, refiner]
+stages: [tokenizer, evaluator, judge, stage1, stage2, stage3, tracker, live, pathfinder, refiner]

@@ -43,7 +43,7 @@ data:
   init_args:
     corpus: runs/small/corpus
     batch_size: 32
-    augmentation: {device_error: 0, drop_trackers: 0, drop_inputs: 0}
+    augmentation: {device_error: 0, drop_trackers: 0, drop_inputs: 0, join: 0}
 trainer:
   default_root_dir: runs/small/stage1
   max_steps: 600

@@ -28,21 +28,24 @@ model:
           - "<description>"
           - {text: future_text, max_tokens: 32}
           - "<end>"
-    candidates: 24
+    candidates: 32
     corruption: 0.3
-    learning_rate: 2.5e-3
+    muon: true
+    learning_rate: 3.0e-3
     weight_decay: 0.2
-    warmup_steps: 100
+    warmup_steps: 50
 evaluation:
   during_fit: false  # the recipe's report scores the finished model
 data:
   class_path: kinelm.data.WindowData
   init_args:
     corpus: runs/small/corpus
-    batch_size: 16
-    augmentation: {drop_inputs: 0.5}
+    batch_size: 24
+    length_power: 0.7
+    workers: 1
+    augmentation: {drop_inputs: 0.5, join: 0.4}
 trainer:
   default_root_dir: runs/small/stage2
-  max_steps: 3500  # 6,500 forecast worse on the val split
+  max_steps: 1800  # longer runs overfit
   gradient_clip_val: 1.0
   val_check_interval: 0.25

@@ -14,7 +14,7 @@ data:
   init_args:
     corpus: runs/small/corpus
     batch_size: 32
-    augmentation: {device_error: 0, drop_trackers: 0}
+    augmentation: {device_error: 0, drop_trackers: 0, join: 0}
 trainer:
   default_root_dir: runs/small/tokenizer
   max_steps: 4000

@@ -2,4 +2,4 @@
 data:
   generate: 15  # clips, when there is no --data
   rooms: 1
-stages: [tokenizer, evaluator, judge, stage1, stage2, stage3, tracker, refiner]
+stages: [tokenizer, evaluator, judge, stage1, stage2, stage3, tracker, live, pathfinder, refiner]

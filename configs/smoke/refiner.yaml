@@ -1,10 +1,15 @@
-# Joins the refiner to the model, and teaches it to use the past that the model decodes.
+# Joins the other parts to the model, and teaches the refiner to use the past that the model decodes.
 model:
   class_path: kinelm.training.RefinerTrainer
   init_args:
     model:
       class_path: kinelm.models.MotionLM
-      init_args: {init_from: [runs/smoke/stage3/last.ckpt, runs/smoke/tracker/last.ckpt]}
+      init_args:
+        init_from:
+          - runs/smoke/stage3/last.ckpt
+          - runs/smoke/tracker/last.ckpt
+          - runs/smoke/live/last.ckpt
+          - runs/smoke/pathfinder/last.ckpt
 data:
   class_path: kinelm.data.WindowData
   init_args:

@@ -46,7 +46,7 @@ data:
   init_args:
     corpus: runs/smoke/corpus
     batch_size: 4
-    augmentation: {drop_inputs: 0}
+    augmentation: {drop_inputs: 0, join: 0}
 trainer:
   default_root_dir: runs/smoke/stage1
   max_steps: 8

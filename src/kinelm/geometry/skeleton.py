@@ -34,6 +34,10 @@ PARENTS = tuple(parent for _, parent, _ in _JOINTS)
 JOINTS = len(_JOINTS)
 #: (23, 3) offsets of the standard body. Any other body has these directions and its own lengths.
 OFFSETS = np.array([offset for _, _, offset in _JOINTS])
+#: (23, 23). One where the column's bone lies on the way from the pelvis to the row's joint.
+CHAINS = np.linalg.inv(np.eye(JOINTS) - (np.array(PARENTS)[:, None] == np.arange(JOINTS))) * (
+    np.arange(JOINTS) > 0
+)
 
 PELVIS, HEAD, RIGHT_WRIST, LEFT_WRIST = 0, 6, 10, 14
 #: The joints of the three points: head, left wrist, right wrist.

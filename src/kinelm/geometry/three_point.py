@@ -14,8 +14,8 @@ from kinelm.geometry.rotations import from_6d, heading, to_6d, turn
 from kinelm.geometry.timing import FPS
 
 SIZE = 54
-#: Width of `egocentric`.
-EGOCENTRIC_SIZE = 62
+#: Widths of `egocentric` and `dynamics`.
+EGOCENTRIC_SIZE, DYNAMICS_SIZE = 62, 22
 
 
 def encode(
@@ -91,6 +91,31 @@ def egocentric(features: Float[Tensor, "batch time 54"]) -> Float[Tensor, "batch
     rate = angle.diff(dim=1, prepend=angle[:, :1])[..., None]
     seen_from_head = turn(vectors, -angle[..., None, None]).flatten(2)
     return torch.cat([seen_from_head, placed, oriented, 4 * rate.sin(), 1 - rate.cos()], -1)
+
+
+def dynamics(features: Float[Tensor, "batch time 54"]) -> Float[Tensor, "batch time 22"]:
+    """What betrays the legs, scaled to about one.
+
+    That is each point's acceleration, the wrists' velocities and places relative to the head, and its speed.
+    """
+    vectors, placed = _vectors(features), presence(features)[0][..., None]
+    position, velocity = vectors[..., 0, :], vectors[..., 3, :]
+    swing = (velocity[:, :, 1:] - velocity[:, :, :1]) * placed[:, :, 1:]
+    moves = torch.cat([4 * velocity.diff(dim=1, prepend=velocity[:, :1]), 2 * swing], 2).asinh()
+    forward, left = vectors[:, :, :1, 1], vectors[:, :, :1, 2]
+    axes = torch.cat([forward, left, torch.linalg.cross(forward, left)], 2)[:, :, None]
+    reach = (axes * ((position[:, :, 1:] - position[:, :, :1]) * placed[:, :, 1:])[..., None, :]).sum(-1)
+    speed = velocity[:, :, 0, :2].norm(dim=-1, keepdim=True)
+    return torch.cat(
+        [turn(moves, -headings(features)[..., None]).flatten(2), 3 * reach.flatten(2), speed], -1
+    )
+
+
+def mirrored(features: Float[Tensor, "*batch 54"]) -> Float[Tensor, "*batch 54"]:
+    """The features of the mirror image in y = 0, in which the wrists have changed places."""
+    # A mirrored rotation's second column must be turned round, to keep it right-handed.
+    signs = features.new_tensor([1, 1, -1, 1, 1, -1])[:, None] * features.new_tensor([1, -1, 1])
+    return (_vectors(features)[..., [0, 2, 1], :, :] * signs).flatten(-3)
 
 
 def nearest(known: Bool[Tensor, "batch time"]) -> Tensor:

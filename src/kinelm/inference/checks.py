@@ -13,10 +13,18 @@ from kinelm.records.tracking import LONGEST_BRIDGE, LONGEST_SPACING
 #: Seconds of tracking that a prediction needs.
 SHORTEST = 0.5
 MOST_MODES = 64
+#: Seconds.
+LONGEST_HORIZON = 60
 
 
 def check_request(
-    model: WindowModel, tracking: Tracking, given: list[str], modes: int, seed: int, at: float | None
+    model: WindowModel,
+    tracking: Tracking,
+    given: list[str],
+    modes: int,
+    seed: int,
+    at: float | None,
+    horizon: float,
 ) -> None:
     if not isinstance(tracking, Tracking):
         raise KineLMError(
@@ -30,6 +38,8 @@ def check_request(
             )
     if not 1 <= modes <= MOST_MODES or seed < 0:
         raise KineLMError(f"--modes must be from 1 to {MOST_MODES}, and --seed must not be negative.")
+    if not 1 / FPS <= horizon <= LONGEST_HORIZON:
+        raise KineLMError(f"--horizon must be from {1 / FPS} to {LONGEST_HORIZON} seconds, not {horizon}.")
     start, end = tracking.time[[0, -1]]
     if end - start < SHORTEST - 1e-6:
         raise KineLMError(f"{tracking.name} lasts {end - start:.2f} s. At least {SHORTEST} s is needed.")

@@ -1,6 +1,6 @@
 """What a method makes of a batch of windows, before they are joined or scored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -86,6 +86,14 @@ class WindowModel(Protocol):
         """Whether head and wrists are to be put exactly where they were measured."""
 
     def decode_windows(
-        self, batch: Batch, seeds: Sequence[int], modes: int, obstacles: list[Tensor | None] | None = None
+        self,
+        batch: Batch,
+        seeds: Sequence[int],
+        modes: int,
+        obstacles: list[Tensor | None] | None = None,
+        on_motion: Callable[[Decoded], None] | None = None,
     ) -> Decoded:
-        """Decode each window, with `modes` futures. Values in the batch are given, not generated."""
+        """Decode each window, with `modes` futures. Values in the batch are given, not generated.
+
+        `on_motion` may be called once the past and the futures are known, before any text is.
+        """

@@ -21,7 +21,7 @@ class Prediction:
 
     Attributes:
         motion: The body at every sample of the recording.
-        futures: Five seconds each at 10 fps, likeliest first, as are `probabilities` and `future_text`.
+        futures: At 10 fps, likeliest first, as are `probabilities` and `future_text`.
         past_text: Narration of the five seconds before the futures.
         timeline: A narration for each window of the recording.
         truth: The real body, where the input had one, and `error_mm` the mean distance from it.

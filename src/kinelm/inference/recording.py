@@ -1,5 +1,6 @@
 """Runs a model over a recording of any length, window by window."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,11 +13,12 @@ from kinelm.data.alignment import align
 from kinelm.data.image_features import video_features
 from kinelm.data.scenes import SceneWindow, scene_window
 from kinelm.errors import KineLMError
-from kinelm.geometry.placement import FADE, Body, join
+from kinelm.geometry.placement import FADE, join
 from kinelm.geometry.rotations import from_quaternions, to_quaternions, yaw
 from kinelm.geometry.timing import FPS, PADDED_SPAN, SPAN
 from kinelm.inference.checks import check_request
-from kinelm.inference.decoded import Decoded, WindowModel, future_of
+from kinelm.inference.decoded import Decoded, WindowModel
+from kinelm.inference.futures import carried_on, futures_of
 from kinelm.inference.prediction import Prediction
 from kinelm.inference.stitching import Stitcher, placed
 from kinelm.records import Caption, Motion, Scene, Stream, Tracking, Video
@@ -26,6 +28,8 @@ from kinelm.records.windows import Batch
 HOP = 40
 #: Windows decoded at once are limited so that their caches stay small, whatever the model.
 _WINDOWS_AT_ONCE = 32
+#: Past five seconds, a future goes on with the likeliest of this many. One alone would hedge between them.
+_ONWARD_MODES = 3
 
 
 @dataclass
@@ -41,8 +45,17 @@ class _Run:
     timeline: list[Caption] = field(default_factory=list)
     room: SceneWindow | None = None
 
-    def track(self, tracking: Tracking, start: float, modes: int) -> tuple[Stitcher, np.ndarray, Decoded]:
-        """Decode from `start` to the end. Returns the rotations, the body, and the last window with its futures."""
+    def track(
+        self,
+        tracking: Tracking,
+        start: float,
+        modes: int,
+        on_motion: Callable[[Stitcher, np.ndarray, Decoded], None] | None = None,
+    ) -> tuple[Stitcher, np.ndarray, Decoded]:
+        """Decode from `start` to the end. Returns the rotations, the body, and the last window with its futures.
+
+        `on_motion` is given the same once, as soon as the last window's motion is known.
+        """
         end = tracking.time[-1]
         count = int((end - start) * FPS + 1e-3) + 1
         ends = np.arange(count - 1, min(count - 2, PADDED_SPAN - HOP - 1), -HOP)[::-1] + PADDED_SPAN
@@ -56,46 +69,74 @@ class _Run:
             frames, [*range(_WINDOWS_AT_ONCE, len(frames) - 1, _WINDOWS_AT_ONCE), len(frames) - 1]
         )
         quiet = None if self.progress and len(groups) > 2 else True
-        for group in tqdm([group for group in groups if len(group)], "Tracking", unit="batch", disable=quiet):
-            last = group[-1, -1] == frames[-1, -1]
-            decoded, angle = self.decode(positions[group], rotations[group], grid[group[:, -1]], modes * last)
+        added = 0
+
+        def add(decoded: Decoded) -> None:
+            nonlocal added
             if decoded.past is None:
-                raise KineLMError(
-                    "This model's task has no past motion, so it cannot track. Use a Stage II model."
-                )
+                raise KineLMError("This model has no past motion, so it cannot track. Use a Stage II model.")
             local = decoded.past.local.cpu().clone()
             local[:, :, 0] = yaw(angle.float())[:, None] @ local[:, :, 0]
-            for row, (window, quaternions) in enumerate(zip(group, to_quaternions(local), strict=True)):
+            for window, quaternions in zip(group, to_quaternions(local), strict=True):
                 stitcher.add(torch.from_numpy(window[seen[window]]), quaternions[seen[window]])
-                if decoded.past_text:
-                    now = float(grid[window[-1]])
-                    since = max(now - SPAN / FPS, self.timeline[-1].end if self.timeline else start)
-                    self.timeline.append(Caption(float(since), now, decoded.past_text[row]))
             bodies.append(decoded.past.offsets.cpu().numpy())
-        return stitcher, np.median(np.concatenate(bodies), 0).astype(np.float64), decoded
+            added += len(group)
+            if on_motion is not None and added == len(frames):
+                on_motion(stitcher, _typical(bodies), decoded)
 
-    def decode(
-        self, positions: np.ndarray, rotations: np.ndarray, nows: np.ndarray, modes: int
-    ) -> tuple[Decoded, torch.Tensor]:
+        for group in tqdm([group for group in groups if len(group)], "Tracking", unit="batch", disable=quiet):
+            last, before, nows = bool(group[-1, -1] == frames[-1, -1]), added, grid[group[:, -1]]
+            batch, rooms, angle = self.windows(positions[group], rotations[group], nows)
+            decoded = self.decode(batch, rooms, modes * last, *[add] * (last and on_motion is not None))
+            if added == before:
+                add(decoded)
+            if last and modes and rooms:
+                self.room = rooms[-1]
+            for now, text in zip(nows.tolist(), decoded.past_text or [], strict=False):
+                since = max(now - SPAN / FPS, self.timeline[-1].end if self.timeline else start)
+                self.timeline.append(Caption(float(since), now, text))
+        return stitcher, _typical(bodies), decoded
+
+    def windows(
+        self, positions: np.ndarray, rotations: np.ndarray, nows: np.ndarray, observed: float = np.inf
+    ) -> tuple[Batch, list[SceneWindow], torch.Tensor]:
+        """A batch of windows, with their rooms and headings. Nothing after `observed` seconds is in it."""
         tracking, origin, angle = inputs.tracking_input(positions, rotations)
-        batch, obstacles = Batch({"tracking": tracking}), None
+        batch, rooms = Batch({"tracking": tracking}), []
         for name, stream in self.streams.items():
-            rows: list[np.ndarray | None] = [inputs.recent(stream, now) for now in nows]
+            rows = [inputs.recent(stream, now) if now <= observed else None for now in nows]
             batch.inputs[name] = inputs.stream_input(rows, stream.values.shape[1])
         if self.scene is not None:
             heads = origin.numpy() + inputs.head_heights(tracking)
             rooms = [
                 scene_window(self.scene, self.model.scene_view, head, facing, now, np.random.default_rng(0))
-                for head, facing, now in zip(heads, angle.tolist(), nows, strict=True)
+                for head, facing, now in zip(heads, angle.tolist(), nows.clip(max=observed), strict=True)
             ]
             batch.inputs["scene"] = inputs.scene_input(list(rooms))
             if self.exact_spatial:
                 batch.values = inputs.spatial_values([room.spatial for room in rooms])
-            if modes:
-                self.room = rooms[-1]
-                obstacles = [torch.from_numpy(self.room.obstacles).to(self.model.device)]
-        batch = move_data_to_device(batch, self.model.device)
-        return self.model.decode_windows(batch, [self.seed] * len(nows), modes, obstacles), angle  # type: ignore[arg-type]
+        return move_data_to_device(batch, self.model.device), rooms, angle
+
+    def decode(
+        self, batch: Batch, rooms: list[SceneWindow], modes: int, *on_motion: Callable[[Decoded], None]
+    ) -> Decoded:
+        obstacles: list[torch.Tensor | None] = [
+            torch.from_numpy(room.obstacles).to(self.model.device) for room in rooms if modes
+        ]
+        return self.model.decode_windows(
+            batch, [self.seed] * len(batch), modes, obstacles or None, *on_motion
+        )
+
+    def further(self, recent: Motion, observed: float) -> Motion:
+        """The likeliest five seconds after a forecast, whose own head and wrists stand in for the trackers."""
+        points = recent.three_points()
+        positions, rotations = points.positions[None, -PADDED_SPAN:], points.rotations[None, -PADDED_SPAN:]
+        batch, rooms, _ = self.windows(positions, rotations, recent.time[-1:], observed)
+        return futures_of(recent, self.decode(batch, rooms, _ONWARD_MODES))[0]
+
+
+def _typical(bodies: list[np.ndarray]) -> np.ndarray:
+    return np.median(np.concatenate(bodies), 0).astype(np.float64)
 
 
 @torch.inference_mode()
@@ -107,9 +148,11 @@ def predict(
     modes: int = 3,
     seed: int = 0,
     at: float | None = None,
+    horizon: float = SPAN / FPS,
     exact_spatial: bool = True,
     streams: dict[str, Stream] | None = None,
     progress: bool = False,
+    on_motion: Callable[[list[Motion], list[float]], None] | None = None,
 ) -> Prediction:
     """The body for a whole recording, and futures from its end.
 
@@ -119,8 +162,10 @@ def predict(
         modes: Number of futures.
         at: Forecast from this time on the recording's clock instead. Nothing later reaches the
             futures, or the body up to then.
+        horizon: Seconds of future. Texts and probabilities are those of the first five.
         exact_spatial: Give the model Algorithm 1's own answer about the scene. Otherwise it generates one.
         streams: Inputs for a model's further encoders by slot name, on the recording's clock.
+        on_motion: Is given the futures and their probabilities as soon as they are known, before their texts.
     """
     streams = dict(streams or {})
     check_request(
@@ -130,6 +175,7 @@ def predict(
         modes,
         seed,
         at,
+        horizon,
     )
     if scene is not None:
         tracking, scene = align(tracking, scene)
@@ -145,16 +191,26 @@ def predict(
             )
 
     run = _Run(model, scene, streams, seed, exact_spatial, progress)
-    stitcher, offsets, last = run.track(observed, start, modes)
+    futures: list[Motion] = []
+
+    def forecast(stitcher: Stitcher, offsets: np.ndarray, last: Decoded) -> None:
+        recent = stitcher.grid[-PADDED_SPAN:].clip(start)
+        past = placed(observed, recent, stitcher.at(recent), offsets, model.reaches_trackers)
+        for future in futures_of(past, last):
+            futures.append(carried_on(past, future, horizon, lambda motion: run.further(motion, now)))
+        if on_motion is not None:
+            on_motion(futures, _probabilities(last))
+
+    stitcher, offsets, last = run.track(observed, start, modes, on_motion and forecast)
+    if on_motion is None:
+        forecast(stitcher, offsets, last)
     rotations = stitcher.at(observed.time)
-    recent = stitcher.grid[-PADDED_SPAN:].clip(start)
-    past = placed(observed, recent, stitcher.at(recent), offsets, model.reaches_trackers)
     if len(observed.time) < len(tracking.time):
         rotations = np.concatenate([rotations, _afterwards(run, tracking, len(rotations), rotations[-1])])
     return Prediction(
         motion=placed(tracking, tracking.time, rotations, offsets, model.reaches_trackers),
-        futures=_futures(past, last),
-        probabilities=[] if last.probabilities is None else last.probabilities[0].tolist(),
+        futures=futures,
+        probabilities=_probabilities(last),
         past_text=last.past_text[0] if last.past_text else None,
         future_text=last.future_text[0] if last.future_text else [],
         timeline=run.timeline,
@@ -164,6 +220,10 @@ def predict(
         model=model.source,
         seed=seed,
     )
+
+
+def _probabilities(decoded: Decoded) -> list[float]:
+    return [] if decoded.probabilities is None else decoded.probabilities[0].tolist()
 
 
 def _afterwards(run: _Run, tracking: Tracking, done: int, last: np.ndarray) -> np.ndarray:
@@ -178,21 +238,3 @@ def _afterwards(run: _Run, tracking: Tracking, done: int, last: np.ndarray) -> n
         join(from_quaternions(torch.from_numpy(last)), first, since)
     ).numpy()
     return rotations[1:]
-
-
-def _futures(past: Motion, decoded: Decoded) -> list[Motion]:
-    if decoded.futures is None:
-        return []
-    origin, features = past.root[-1] * (1, 1, 0), decoded.futures[0].cpu()
-    root, rotations, offsets = (
-        torch.tensor(array, dtype=torch.float32).expand(len(features), *array.shape)
-        for array in (past.root - origin, past.rotations, past.offsets)
-    )
-    futures = future_of(Body(root, from_quaternions(rotations), offsets), features, decoded.planted)
-    time = past.time[-1] + np.arange(1, SPAN + 1) / FPS
-    return [
-        replace(
-            past, time=time, root=path[:SPAN].numpy() + origin, rotations=to_quaternions(local[:SPAN]).numpy()
-        )
-        for path, local in zip(futures.root, futures.local, strict=True)
-    ]

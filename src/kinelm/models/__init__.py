@@ -6,7 +6,8 @@ from kinelm.registry import lookup
 
 if TYPE_CHECKING:
     from kinelm.models.composite import MotionLM
+    from kinelm.models.pathfinder import Pathfinder
     from kinelm.models.refiner import Refiner
 
-__all__ = ["MotionLM", "Refiner"]
+__all__ = ["MotionLM", "Pathfinder", "Refiner"]
 __getattr__ = lookup("models")

@@ -13,6 +13,7 @@ from kinelm.encoders import Encoder
 from kinelm.errors import KineLMError
 from kinelm.language.causal_lm import CausalLM
 from kinelm.language.template import CODEBOOK
+from kinelm.models.pathfinder import Pathfinder
 from kinelm.models.refiner import Refiner
 from kinelm.tokenizers import MotionTokenizer
 
@@ -40,7 +41,9 @@ class Inheritance:
             if isinstance(model, MotionTokenizer):
                 found.arguments["tokenizer"] = model
             elif isinstance(model, Refiner):
-                found.arguments["refiner"] = model
+                found.arguments["live_refiner" if model.causal else "refiner"] = model
+            elif isinstance(model, Pathfinder):
+                found.arguments["pathfinder"] = model
             elif isinstance(model, CausalLM):
                 found.arguments["language_model"], found.codes = model, None
             elif hasattr(model, "language_model"):

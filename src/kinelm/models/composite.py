@@ -21,11 +21,14 @@ from kinelm.language.prompts import PADDING, Prompts, padded
 from kinelm.language.template import Task
 from kinelm.models import readout
 from kinelm.models.assembly import Inheritance, check_tokenizer
+from kinelm.models.pathfinder import Pathfinder
 from kinelm.models.refiner import Refiner
 from kinelm.records import Scene, Tracking, Video
 from kinelm.records.windows import Batch, Outputs
 from kinelm.registry import register
 from kinelm.tokenizers import MotionTokenizer
+
+_TRAINED_APART = ("tokenizer", "refiner", "live_refiner", "pathfinder")
 
 
 @register("models")
@@ -41,6 +44,8 @@ class MotionLM(LossComponent):
         decoders: For each points field, by its name. They are built in the same way.
         tasks: Definitions by name, as in `kinelm.language.template`. Prediction uses the first.
         refiner: Corrects the decoded past and fits the body. `RefinerTrainer` trains it.
+        live_refiner: A causal refiner, which gives a stream its current body.
+        pathfinder: Says where the wearer may go. The modes are then steered to cover those paths.
         scene_view: What the scene encoder is shown.
         init_from: Model folders, checkpoints or "bundled", to take parts from. Later ones win.
         fresh: Parts not to take from there, such as "encoders.scene" or "refiner".
@@ -61,6 +66,8 @@ class MotionLM(LossComponent):
         encoders: dict[str, Callable[[int], Encoder]] | None = None,
         tasks: dict[str, dict[str, Any]] | None = None,
         refiner: Refiner | None = None,
+        live_refiner: Refiner | None = None,
+        pathfinder: Pathfinder | None = None,
         scene_view: SceneView | None = None,
         init_from: list[str] | None = None,
         fresh: list[str] | None = None,
@@ -82,6 +89,8 @@ class MotionLM(LossComponent):
         self.language_model: CausalLM = earlier.part("language_model", language_model)
         self.tokenizer: MotionTokenizer = earlier.part("tokenizer", tokenizer)
         self.refiner: Refiner | None = earlier.part("refiner", refiner)
+        self.live_refiner: Refiner | None = earlier.part("live_refiner", live_refiner)
+        self.pathfinder: Pathfinder | None = earlier.part("pathfinder", pathfinder)
         self.definitions = earlier.part("tasks", tasks)
         if self.language_model is None or not self.definitions:
             raise KineLMError("MotionLM needs `language_model` and `tasks`, or an `init_from` that has them.")
@@ -130,7 +139,7 @@ class MotionLM(LossComponent):
             raise KineLMError("temperature must be above zero. For the likeliest tokens, set top_k to 1.")
         self.corruption, self.learning_rate = corruption, learning_rate
         self.weight_decay, self.warmup_steps, self.muon = weight_decay, warmup_steps, muon
-        self._frozen = [name for name in ("tokenizer", "refiner") if getattr(self, name)] + (freeze or [])
+        self._frozen = [name for name in _TRAINED_APART if getattr(self, name)] + (freeze or [])
         for name in self._frozen:
             if name not in dict(self.named_modules()):
                 raise KineLMError(f"freeze: the model has no module {name!r}.")
@@ -138,7 +147,7 @@ class MotionLM(LossComponent):
         self.train()
 
     def arguments(self) -> dict[str, Any]:
-        kept = ("language_model", "tokenizer", "refiner", "candidates", "temperature", "top_k", "brevity")
+        kept = ("language_model", *_TRAINED_APART, "candidates", "temperature", "top_k", "brevity")
         return {name: getattr(self, name) for name in kept} | {
             "encoders": dict(self.encoders),
             "decoders": dict(self.decoders),
@@ -192,10 +201,15 @@ class MotionLM(LossComponent):
         return losses
 
     def decode_windows(
-        self, batch: Batch, seeds: Sequence[int], modes: int, obstacles: list[Tensor | None] | None = None
+        self,
+        batch: Batch,
+        seeds: Sequence[int],
+        modes: int,
+        obstacles: list[Tensor | None] | None = None,
+        on_motion: Callable[[Decoded], None] | None = None,
     ) -> Decoded:
         """One past and `modes` futures per window, with their texts. Values in the batch are given, not generated."""
-        return readout.decode_windows(self, batch, seeds, modes, obstacles)
+        return readout.decode_windows(self, batch, seeds, modes, obstacles, on_motion)
 
     def outputs(self, batch: Batch, modes: int = 3, seed: int = 0) -> Outputs:
         """What the model makes of a corpus's windows from their inputs alone."""
@@ -213,6 +227,12 @@ class MotionLM(LossComponent):
             return inference.predict(self.eval(), tracking, scene, video, **options)
         finally:
             self.train(was_training)
+
+    def stream(self, **options: Any) -> Any:
+        """Track live. `kinelm.inference.live.stream` lists the options."""
+        from kinelm.inference.live import stream
+
+        return stream(self, **options)
 
     def save(self, folder: str, half: bool = False) -> None:
         """Write a model folder for `kinelm.load`."""

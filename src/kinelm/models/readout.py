@@ -1,6 +1,6 @@
 """From a composite's tokens to bodies, futures and texts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -12,10 +12,9 @@ from kinelm.geometry.placement import Body, hang, place_past
 from kinelm.geometry.planting import plant
 from kinelm.geometry.reaching import reach
 from kinelm.geometry.timing import PADDED_SPAN
-from kinelm.inference.decoded import Decoded, future_joints
-from kinelm.inference.modes import choose
+from kinelm.inference.decoded import Decoded
+from kinelm.inference.modes import select
 from kinelm.language.decoding import Answers, Sampling, decode
-from kinelm.metrics.functional.physics import collision
 from kinelm.records.windows import Batch
 
 if TYPE_CHECKING:
@@ -26,32 +25,42 @@ PAST, FUTURE, PAST_TEXT, FUTURE_TEXT = "past_motion", "future_motion", "past_tex
 
 @torch.no_grad()
 def decode_windows(
-    model: "MotionLM", batch: Batch, seeds: Sequence[int], modes: int, obstacles: list[Tensor | None] | None
+    model: "MotionLM",
+    batch: Batch,
+    seeds: Sequence[int],
+    modes: int,
+    obstacles: list[Tensor | None] | None,
+    on_motion: Callable[[Decoded], None] | None,
 ) -> Decoded:
     """One past per window, branching into `modes` futures. With no modes, futures are left out."""
-    task = model.tasks[0]
+    task, tracking = model.tasks[0], batch.inputs.get("tracking", {})
     forecasts = modes > 0 and FUTURE in task.names
     samples = max(modes, model.candidates) if forecasts and PAST in task.names else max(modes * forecasts, 1)
     found = Decoded(planted=model.refiner is not None)
 
     def place(answers: Answers) -> None:
-        found.past = past_of(model, _firsts(answers, PAST, len(seeds)), batch.inputs["tracking"], refine=True)
+        if found.past is None and PAST in answers.values:
+            found.past = past_of(model, _firsts(answers, PAST, len(seeds)), tracking, refine=True)
 
     def pick(answers: Answers) -> Tensor:
-        if samples == modes:
-            found.probabilities, rows = (
-                answers.log_probs.sum(1).view(-1, modes).softmax(1).sort(descending=True)
-            )
+        place(answers)
+        futures = _futures(model, answers.values).unflatten(0, (len(seeds), -1))
+        windows = torch.arange(len(seeds), device=futures.device)[:, None]
+        if found.past is not None and (model.pathfinder is not None or samples > modes):
+            paths = None if model.pathfinder is None else model.pathfinder(tracking["features"])
+            rows, found.futures, found.probabilities = select(found.past, futures, modes, paths, obstacles)
         else:
-            place(answers)
-            rows, found.probabilities = _cover(model, answers, found.past, modes, obstacles)  # type: ignore[arg-type]
-        return (rows + samples * torch.arange(len(rows), device=rows.device)[:, None]).flatten()
+            chances = answers.log_probs.sum(1).view(-1, modes).softmax(1)
+            found.probabilities, rows = chances.sort(descending=True)
+            found.futures = futures[windows, rows]
+        if on_motion is not None:
+            on_motion(found)
+        return (rows + samples * windows).flatten()
 
     sampling = Sampling(samples, model.temperature, model.top_k, brevity=model.brevity)
     skip = () if forecasts else (FUTURE, FUTURE_TEXT)
     answers = decode(model.prompts(batch), task, seeds, sampling, batch.values, skip, {FUTURE: pick})
-    if found.past is None and PAST in answers.values:
-        place(answers)
+    place(answers)
     return _with_the_rest(model, found, answers, len(seeds))
 
 
@@ -84,7 +93,7 @@ def past_of(model: "MotionLM", codes: list[Any], tracking: dict[str, Tensor], re
 
 def _with_the_rest(model: "MotionLM", found: Decoded, answers: Answers, windows: int) -> Decoded:
     values, each = answers.values, len(answers.source) // windows
-    if FUTURE in values:
+    if FUTURE in values and found.futures is None:
         found.futures = _futures(model, values).unflatten(0, (windows, each))
     if PAST_TEXT in values:
         found.past_text = [text or "" for text in _firsts(answers, PAST_TEXT, windows)]
@@ -95,20 +104,6 @@ def _with_the_rest(model: "MotionLM", found: Decoded, answers: Answers, windows:
         found.spatial = [spatial_of(values, row * each) for row in range(windows)]
     found.broken = answers.source.new_tensor(answers.broken).view(windows, each)
     return found
-
-
-def _cover(
-    model: "MotionLM", answers: Answers, past: Body, modes: int, obstacles: list[Tensor | None] | None
-) -> tuple[Tensor, Tensor]:
-    """Per window, which samples to keep as modes, and their probabilities."""
-    joints = future_joints(past, _futures(model, answers.values).unflatten(0, (len(past.root), -1)))
-    every_frame = torch.ones_like(joints[..., 0, 0], dtype=torch.bool)
-    colliding = collision(joints, every_frame, obstacles or [None] * len(joints)).nan_to_num()
-    with torch.autocast(joints.device.type, enabled=False):
-        rows, shares = zip(
-            *(choose(*window, modes) for window in zip(joints, colliding, strict=True)), strict=True
-        )
-    return torch.stack(rows), torch.stack(shares)
 
 
 def _futures(model: "MotionLM", values: dict[str, list[Any]]) -> Tensor:

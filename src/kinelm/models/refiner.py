@@ -7,22 +7,26 @@ from torch.nn.functional import gelu, pad
 
 from kinelm.component import LossComponent
 from kinelm.geometry import kinematics, skeleton, three_point
-from kinelm.geometry.rotations import from_6d, turn, yaw
+from kinelm.geometry.rotations import turn, yaw
 from kinelm.geometry.timing import SPAN
 from kinelm.records.windows import Batch
 from kinelm.registry import register
+
+#: How much a joint that not every rig has counts in the loss.
+_MINOR_JOINT = 0.4
 
 
 class _Block(nn.Module):
     """A residual convolution over three frames `dilation` apart, written as matrix products for speed."""
 
-    def __init__(self, width: int, dilation: int, dropout: float) -> None:
+    def __init__(self, width: int, dilation: int, dropout: float, causal: bool) -> None:
         super().__init__()
         self.dilation, self.norm, self.dropout = dilation, nn.LayerNorm(width), nn.Dropout1d(dropout)
         self.mix, self.out = nn.Linear(3 * width, width), nn.Linear(width, width)
+        self.padding = (0, 0, 2 * dilation, 0) if causal else (0, 0, dilation, dilation)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        padded = pad(self.norm(x) * mask[..., None], (0, 0, self.dilation, self.dilation))
+        padded = pad(self.norm(x) * mask[..., None], self.padding)
         taps = torch.cat([padded.narrow(1, tap * self.dilation, x.shape[1]) for tap in range(3)], -1)
         return x + self.out(self.dropout(gelu(self.mix(taps)).mT).mT)
 
@@ -37,6 +41,8 @@ class Refiner(LossComponent):
     Args:
         width: Channels.
         dilations: One residual block for each.
+        causal: No frame's rotations depend on a later frame. A composite streams with such a refiner.
+        symmetric: Outside training, average with the answer for the mirror image. It takes twice as long.
     """
 
     def __init__(
@@ -44,22 +50,31 @@ class Refiner(LossComponent):
         width: int = 192,
         dilations: tuple[int, ...] = (1, 2, 4, 8, 1),
         dropout: float = 0.1,
-        learning_rate: float = 2e-3,
-        weight_decay: float = 0.1,
-        warmup_steps: int = 50,
+        causal: bool = False,
+        symmetric: bool = True,
+        learning_rate: float = 3e-3,
+        weight_decay: float = 0.2,
+        warmup_steps: int = 20,
+        muon: bool = True,
     ) -> None:
         super().__init__()
         self.learning_rate, self.weight_decay, self.warmup_steps = learning_rate, weight_decay, warmup_steps
-        inputs, outputs = three_point.EGOCENTRIC_SIZE + 3 * skeleton.JOINTS, 6 * skeleton.JOINTS
-        self.first = nn.Linear(inputs, width)
-        self.blocks = nn.ModuleList(_Block(width, dilation, dropout) for dilation in dilations)
+        self.causal, self.symmetric, self.muon = causal, symmetric, muon
+        self.first = nn.Linear(three_point.EGOCENTRIC_SIZE + three_point.DYNAMICS_SIZE, width)
+        self.draft = nn.Linear(3 * skeleton.JOINTS, width, bias=False)
+        self.blocks = nn.ModuleList(_Block(width, dilation, dropout, causal) for dilation in dilations)
         self.context, self.norm = nn.Linear(width, width), nn.LayerNorm(width)
-        self.rotations, self.lengths = nn.Linear(width, outputs), nn.Linear(width, skeleton.JOINTS + 1)
+        self.rotations = nn.Linear(width, 6 * skeleton.JOINTS)
+        self.lengths = nn.Linear(width, skeleton.JOINTS + 1)
         # A draft starts with no say, so that training without one leaves nothing to unlearn.
-        nn.init.zeros_(self.first.weight[:, three_point.EGOCENTRIC_SIZE :])
+        nn.init.zeros_(self.draft.weight)
         for layer in (self.rotations, self.lengths):
             nn.init.normal_(layer.weight, std=1e-3)
             nn.init.zeros_(layer.bias)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        inner = [layer for layer in self.blocks.modules() if isinstance(layer, nn.Linear)]
+        return [layer.weight for layer in (self.first, self.context, *inner)]
 
     def forward(
         self,
@@ -68,47 +83,96 @@ class Refiner(LossComponent):
         draft: Float[Tensor, "batch time 23 3"] | None = None,
     ) -> tuple[Float[Tensor, "batch time 23 3 3"], Float[Tensor, "batch 23 3"]]:
         """Segment-to-world rotations and the body's offsets. `draft` is joints in metres, zero in rows without."""
-        angle = three_point.headings(tracking)[..., None]
-        draft = tracking.new_zeros(*mask.shape, skeleton.JOINTS, 3) if draft is None else draft
-        draft = turn(draft - draft[:, :, skeleton.HEAD, None], -angle)
-        x = self.first(torch.cat([three_point.egocentric(tracking), draft.flatten(2)], -1))
-        share = (mask / mask.sum(1, keepdim=True).clamp_min(1))[..., None]
-        for index, block in enumerate(self.blocks):
-            x = block(x, mask)
-            if index == len(self.blocks) // 2:
-                x = x + self.context((x * share).sum(1, keepdim=True))
-        x = self.norm(x)
-        six, sizes = self.rotations(x).float(), self.lengths((x * share).sum(1)).float() / 4
-        with torch.autocast(x.device.type, enabled=False):
-            world = yaw(angle) @ from_6d(six.unflatten(-1, (-1, 6)) + six.new_tensor([1, 0, 0, 0, 1, 0]))
-        scale = (sizes[:, -1:] + (sizes[:, :-1] + sizes[:, skeleton.MIRRORED]) / 2).exp()
-        return world, torch.from_numpy(skeleton.OFFSETS).to(scale) * scale[..., None]
+        axes, offsets = self._body(tracking, mask, draft)
+        return axes.permute(3, 4, 2, 1, 0), offsets
 
     def losses(self, batch: Batch, draft: Tensor | None = None) -> dict[str, Tensor]:
         """The `loss`, and the error in mm over the joints that every rig has, with the head aligned."""
         assert batch.truth is not None and batch.offsets is not None
         tracking, truth = batch.inputs["tracking"], batch.truth
-        world, offsets = self(tracking["features"], tracking["mask"], draft)
-        world = world[:, -SPAN:]
-        miss = kinematics.positions(world, offsets[:, None]) - truth.past_joints
-        miss = miss - miss[:, :, skeleton.HEAD, None]
-        distance, slip = miss.norm(dim=-1), miss.diff(dim=1).norm(dim=-1)
-        twist = (world - kinematics.to_world(truth.past_rotations)).abs().mean((-3, -2, -1))
-        real = truth.past_mask & tracking["mask"][:, -SPAN:]
+        axes, offsets = self._body(tracking["features"], tracking["mask"], draft)
+        axes, real = axes[..., -SPAN:], truth.past_mask & tracking["mask"][:, -SPAN:]
+        with torch.autocast(axes.device.type, enabled=False):
+            miss = _from_head(axes, offsets) - (
+                truth.past_joints - truth.past_joints[:, :, skeleton.HEAD, None]
+            ).permute(3, 2, 0, 1)
+        distance, slip = _length(miss), _length(miss.diff(dim=-1))
+        true_axes = kinematics.to_world(truth.past_rotations).permute(4, 3, 2, 0, 1)
+        twist = (axes[:2] - true_axes[:2]).abs().mean((0, 1, 2))
+        common = distance[skeleton.COMMON].sum(0)
+        weighted = torch.lerp(common, distance.sum(0), _MINOR_JOINT)
+        weights = len(skeleton.COMMON) + _MINOR_JOINT * (skeleton.JOINTS - len(skeleton.COMMON))
         loss = (
-            _mean(distance.mean(-1) + 0.2 * twist, real)
-            + _mean(slip.mean(-1) + 0.5 * slip[..., skeleton.FEET].mean(-1), real[:, :-1])
+            _mean(weighted / weights + 0.2 * twist, real)
+            + _mean(slip.mean(0) + 0.5 * slip[skeleton.FEET].mean(0), real[:, :-1])
             + (offsets - batch.offsets).norm(dim=-1).mean()
         )
-        return {
-            "loss": loss,
-            "error_mm": 1000 * _mean(distance[..., skeleton.COMMON].mean(-1).detach(), real),
-        }
+        return {"loss": loss, "error_mm": 1000 * _mean(common.detach(), real) / len(skeleton.COMMON)}
 
     def step(self, batch: Batch, stage: str) -> Tensor:
         losses = self.losses(batch)
         self.report(stage, losses, len(batch))
         return losses["loss"]
+
+    def _body(self, tracking: Tensor, mask: Tensor, draft: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Rotations as (column, xyz, joint, batch, time), where sums and products run along long rows."""
+        flip = tracking.new_tensor([1, -1, 1])
+        if both := self.symmetric and not self.training:
+            tracking, mask = torch.cat([tracking, three_point.mirrored(tracking)]), mask.repeat(2, 1)
+            draft = None if draft is None else torch.cat([draft, draft[:, :, skeleton.MIRRORED] * flip])
+        angle = three_point.headings(tracking)
+        x, sizes = self._features(tracking, mask, draft, angle)
+        with torch.autocast(x.device.type, enabled=False):
+            six = self.rotations(x.float()).permute(2, 0, 1).contiguous().view(2, 3, -1, *mask.shape)
+            six = six + torch.eye(2, 3).to(six)[..., None, None, None]
+            cos, sin, (forward, left, up) = angle.cos(), angle.sin(), six.unbind(1)
+            six = torch.stack([cos * forward - sin * left, sin * forward + cos * left, up], 1)
+        if both:
+            own, other = six.chunk(2, 3)
+            six = own + other[:, :, skeleton.MIRRORED] * (flip[:2, None] * flip)[..., None, None, None]
+            sizes = sum(sizes.chunk(2)) / 2
+        first = six[0] / _length(six[0])
+        second = six[1] - first * (first * six[1]).sum(0)
+        second = second / _length(second)
+        third = first.roll(-1, 0) * second.roll(1, 0) - first.roll(1, 0) * second.roll(-1, 0)
+        scale = (sizes[:, -1:] + (sizes[:, :-1] + sizes[:, skeleton.MIRRORED]) / 2).exp()
+        offsets = torch.from_numpy(skeleton.OFFSETS).to(scale) * scale[..., None]
+        return torch.stack([first, second, third]), offsets
+
+    def _features(
+        self, tracking: Tensor, mask: Tensor, draft: Tensor | None, angle: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Each frame's features, and the logarithms of the body's sizes."""
+        x = self.first(torch.cat([three_point.egocentric(tracking), three_point.dynamics(tracking)], -1))
+        if draft is None:
+            x = x + 0 * self.draft.weight.sum()
+        else:
+            x = x + self.draft(turn(draft - draft[:, :, skeleton.HEAD, None], -angle[..., None]).flatten(2))
+
+        def mean(values: Tensor, so_far: bool) -> Tensor:
+            known, count = values * mask[..., None], mask[..., None]
+            if so_far:
+                return known.cumsum(1) / count.cumsum(1).clamp_min(1)
+            return known.sum(1, keepdim=True) / count.sum(1, keepdim=True).clamp_min(1)
+
+        for index, block in enumerate(self.blocks):
+            x = block(x, mask)
+            if index == len(self.blocks) // 2:
+                x = x + self.context(mean(x, self.causal))
+        x = self.norm(x)
+        return x, self.lengths(mean(x, so_far=False)[:, 0]).float() / 4
+
+
+def _from_head(axes: Tensor, offsets: Tensor) -> Tensor:
+    """(xyz, joint, batch, time) positions relative to the head."""
+    parents = axes.index_select(2, torch.tensor([0, *skeleton.PARENTS[1:]], device=axes.device))
+    bones = (parents * offsets.permute(2, 1, 0)[:, None, ..., None]).sum(0)
+    chains = torch.from_numpy(skeleton.CHAINS).to(bones)
+    return ((chains - chains[skeleton.HEAD]) @ bones.flatten(2)).view_as(bones)
+
+
+def _length(vectors: Tensor) -> Tensor:
+    return (vectors * vectors).sum(0).add(1e-12).sqrt()
 
 
 def _mean(values: Tensor, mask: Tensor) -> Tensor:

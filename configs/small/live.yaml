@@ -1,0 +1,17 @@
+# The causal refiner, which gives a stream its current body.
+model:
+  class_path: kinelm.models.Refiner
+  init_args: {width: 128, causal: true, symmetric: false}
+data:
+  class_path: kinelm.data.WindowData
+  init_args:
+    corpus: runs/small/corpus
+    batch_size: 24
+    length_power: 0.6
+    earliest: 4.0
+    workers: 1
+trainer:
+  default_root_dir: runs/small/live
+  max_steps: 2200
+  gradient_clip_val: 1.0
+  val_check_interval: 0.25

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_models import composite
+
+import kinelm
+from kinelm import KineLMError
+from kinelm.data.generated import generate
+from kinelm.geometry import pose_features, steering
+from kinelm.geometry.rotations import from_quaternions
+from kinelm.inference.modes import cover
+from kinelm.metrics.functional.physics import foot_skating
+from kinelm.models import Pathfinder
+
+SECONDS = torch.arange(1, 51) / 10
+
+
+@pytest.fixture(scope="module")
+def model():
+    return kinelm.load()
+
+
+@pytest.fixture(scope="module")
+def walk():
+    return generate([("walk", 8)])[0]
+
+
+def test_routes_are_the_medians_of_groups_of_paths_with_their_shares():
+    directions = torch.tensor([[1.0, 0]] * 3 + [[0, 1.0]] * 3 + [[-1.0, 0]])
+    speeds = torch.tensor([0.9, 1, 1.1, 0.4, 0.5, 0.6, 1])
+    paths = (directions * speeds[:, None])[:, None] * SECONDS[:, None]
+    routes, shares = cover(paths, torch.tensor([0.1] * 3 + [0.2] * 3 + [0.1]), 3)
+    torch.testing.assert_close(routes, paths[[4, 1, 6]], atol=1e-3, rtol=0)
+    torch.testing.assert_close(shares, torch.tensor([0.6, 0.3, 0.1]))
+    routes, shares = cover(paths, torch.ones(7) / 7, 10)
+    assert len(routes) == 10 and float(shares.sum()) == pytest.approx(1)
+
+
+@given(st.floats(-0.4, 0.4), st.floats(0.85, 1.15))
+def test_a_straight_walk_is_steered_along_a_curve_and_its_features_decode_to_that_path(curvature, pace):
+    time = np.arange(53) / 10
+    motion = generate([("walk", 7)])[0].sample(1 + time)
+    features = pose_features.encode(
+        torch.tensor(motion.root).float(), from_quaternions(torch.tensor(motion.rotations))
+    )
+    steps = pose_features.travel(features)[0].diff(dim=0)[:50, :2]
+    angle = curvature * SECONDS
+    route = (torch.stack([angle.cos(), angle.sin()], -1) * steps.norm(dim=-1).mean() * pace).cumsum(0)
+    angles, paces, path = steering.towards(steps, route)
+    assert (path - route).norm(dim=-1).mean() < 0.2
+    decoded = pose_features.travel(steering.apply(features, angles, paces))[0]
+    torch.testing.assert_close(decoded[1:51, :2] - decoded[0, :2], path, atol=1e-3, rtol=0)
+
+
+def test_someone_standing_is_not_dragged_along_or_spun():
+    angles, _, path = steering.towards(torch.zeros(50, 2), SECONDS[:, None] * torch.tensor([0, 1.0]))
+    assert not path.any() and not angles.any()
+
+
+def test_the_pathfinder_answers_the_mirror_image_with_mirrored_paths(walk):
+    from kinelm.data.inputs import tracking_input
+    from kinelm.geometry.three_point import mirrored
+
+    points = walk.sample(np.arange(52) / 10).three_points()
+    features = tracking_input(points.positions[None], points.rotations[None])[0]["features"]
+    finder = Pathfinder(paths=4, width=16).eval()
+    (paths, chances), (others, other_chances) = finder(features), finder(mirrored(features))
+    torch.testing.assert_close(others.roll(4, 1) * torch.tensor([1, -1]), paths)
+    torch.testing.assert_close(other_chances.roll(4, 1), chances)
+    assert float(chances.detach().sum()) == pytest.approx(1)
+
+
+def test_a_long_walk_most_likely_goes_on_and_its_futures_keep_their_feet(model, walk):
+    prediction = model.predict(walk.three_points())
+    joints = torch.tensor(prediction.arrays()["future_joints"])
+    assert (joints[:, -1, 0, 0] - walk.root[-1, 0]).max() > 2.5
+    assert foot_skating(joints, torch.ones(3, 50, dtype=torch.bool)).max() < 0.3
+
+
+def test_a_longer_horizon_carries_the_same_futures_on_without_a_jump(model, walk):
+    short, usual, long = (
+        model.predict(walk.three_points(), modes=2, horizon=horizon).arrays() for horizon in (2, 5, 12.5)
+    )
+    np.testing.assert_allclose(long["future_time"], walk.time[-1] + np.arange(1, 126) / 10)
+    np.testing.assert_allclose(long["future_joints"][:, :50], usual["future_joints"], atol=1e-5)
+    np.testing.assert_allclose(short["future_joints"], usual["future_joints"][:, :20], atol=1e-5)
+    steps = np.linalg.norm(np.diff(long["future_joints"], axis=1), axis=-1).mean(-1)
+    assert steps[:, [49, 99]].max() < steps[:, [47, 48, 97, 98]].max() + 0.05
+
+
+@pytest.mark.parametrize("horizon", [0, -1, 61, float("nan")])
+def test_an_impossible_horizon_is_refused(model, walk, horizon):
+    with pytest.raises(KineLMError, match="--horizon"):
+        model.predict(walk.three_points(), horizon=horizon)
+
+
+def test_motion_is_handed_over_early_and_is_the_final_one(walk):
+    model, early = composite(refiner=True, pathfinder=Pathfinder(3, 8), candidates=4), []
+    prediction = model.predict(walk.three_points(), on_motion=lambda *found: early.append(found))
+    ((futures, probabilities),) = early
+    plain = model.predict(walk.three_points())
+    assert probabilities == plain.probabilities and prediction.future_text == plain.future_text
+    np.testing.assert_array_equal([future.joints for future in futures], plain.arrays()["future_joints"])
+    np.testing.assert_array_equal(prediction.motion.joints, plain.motion.joints)
