@@ -35,7 +35,10 @@ class PeopleEncoder(Encoder):
     def fuse(
         self, people: People, identities: Tensor, words: Tensor, word_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """(batch, tokens, width) and their mask. `identities` is (batch, people, width)."""
+        """(batch, tokens, width) and their mask.
+
+        `identities` (batch, people, width) are best added last: a name says nothing about what someone does.
+        """
         raise NotImplementedError
 
     def forward(
@@ -49,12 +52,12 @@ class PeopleEncoder(Encoder):
         question: Float[Tensor, "batch words out_dim"] | None = None,
         question_mask: Bool[Tensor, "batch words"] | None = None,
     ) -> tuple[Float[Tensor, "batch tokens out_dim"], Bool[Tensor, "batch tokens"]]:
-        """Keypoints and video are `HumanEncoder`'s, and labels and mentions are `Cast`'s. All but the first are optional."""
+        """`HumanEncoder` explains keypoints and video, and `Cast` labels and mentions."""
         people = self.human(keypoints, mask, video, video_time)
         nobody = torch.zeros_like(people.mask[..., 0], dtype=torch.long)
         identities = self.labels(nobody if labels is None else labels)
-        identities = identities + self.mentions(nobody if mentions is None else mentions)
-        people = people._replace(tokens=people.tokens + identities[:, :, None])
+        asked_about = self.mentions(nobody if mentions is None else mentions)
+        people = people._replace(tokens=people.tokens + asked_about[:, :, None])
         if question is None:
             question = people.tokens.new_zeros(len(keypoints), 1, self.out_dim)
         if question_mask is None:

@@ -44,8 +44,7 @@ class CrossTalker(PeopleEncoder):
         tokens, mask = alone.tokens[:, 0], alone.mask[:, 0]
         for attention, feed_forward in zip(self.attention, self.feed_forward, strict=True):
             tokens = feed_forward(attention(tokens, tokens, mask))
-        tokens = torch.cat(
-            [identities.flatten(0, 1)[:, None], self.crosser(tokens, mask, words, word_mask)], 1
-        )
+        identities = identities.flatten(0, 1)[:, None]
+        tokens = torch.cat([identities, identities + self.crosser(tokens, mask, words, word_mask)], 1)
         mask = torch.cat([mask.any(1, keepdim=True), mask], 1)
         return tokens.view(batch, -1, self.width), mask.view(batch, -1)

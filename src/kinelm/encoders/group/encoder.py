@@ -63,5 +63,6 @@ class GroupEncoder(PeopleEncoder):
         for layer in self.social:
             social = layer(social, people.mask, people.state)
         fused = self.talker(temporal, social, people.mask) if self.talker else (temporal + social) / 2
-        tokens, mask = self.pooling(fused, people.mask, masked_mean(words, word_mask, 1)), people.mask.any(1)
+        tokens = self.pooling(fused, people.mask, identities, masked_mean(words, word_mask, 1))
+        mask = people.mask.any(1)
         return self.crosser(tokens, mask, words, word_mask) if self.crosser else tokens, mask
