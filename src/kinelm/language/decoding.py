@@ -129,7 +129,8 @@ def _field_by_field(
             values = [given[item.name][prompt] for prompt in source]
             decoder.feed([[] if value is None else item.lead + item.encode(value) for value in values])
             if isinstance(item, Points) and any(values):
-                decoder.show(item, *item.stacked(values))
+                points, real = item.stacked(values)
+                decoder.show(item, points - item.line(answers.values, points), real)
         else:
             active = [decoder.prompts.has(item.needs, prompt) for prompt in source]
             decoder.feed([item.lead * on for on in active])
@@ -236,6 +237,7 @@ class _Decoder:
             points = torch.cat([points, point[:, None]], 1)
             self._append(torch.where(on, item.token, PADDING), log_prob[:, None] * on, item.legal(step))
             self.show(item, points, on.expand(-1, step + 1), step)
+        points = points + item.line(self.answers.values, points)
         return [row if open_row else None for row, open_row in zip(points.tolist(), active, strict=True)]
 
     def show(self, item: Points, points: Tensor, real: Tensor, first: int = 0) -> None:

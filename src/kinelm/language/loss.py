@@ -57,6 +57,7 @@ def answer_loss(
         points, real = item.stacked(
             [v if on else None for v, on in zip(given, places.any(1).tolist(), strict=True)]
         )
+        points = points - item.line(values, points)
         fed = item.strayed(points) if item.drift and item.decoder.training else points
         shown = shown.masked_scatter(places, prompts.add(item.encoder(fed, real)[0][real]))
         pointed.append((item, places, points[real]))

@@ -1,5 +1,6 @@
 """The points field. Each point is one `<point>` token, whose coordinates travel in the embeddings."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,12 +25,16 @@ class Points(Field):
     Attributes:
         drift: In training, the points that are fed back stray from the true ones by about this many metres
             a step. Shown the truth, a model learns little but to repeat the last step.
+        towards: An earlier field of one point, which is reached after `horizon` steps. What is decoded and fed
+            back is then each point's offset from the straight line there. A small model learns that far sooner.
     """
 
     token: int
     encoder: Encoder
     decoder: PointDecoder
     drift: float = 0.0
+    towards: str | None = None
+    horizon: int = 1
 
     def legal(self, step: int) -> Legal:
         return Legal(self.token, self.token + 1)
@@ -51,9 +56,15 @@ class Points(Field):
         mask = torch.arange(count, device=device) < lengths[:, None]
         return torch.tensor(points, dtype=torch.float32, device=device), mask
 
+    def line(self, values: Mapping[str, list[Any]], like: Float[Tensor, "rows count 2"]) -> Tensor:
+        """What the points are measured from: zero, or the line towards each row's earlier point."""
+        if self.towards not in values:
+            return torch.zeros_like(like)
+        return self.stacked(values[self.towards])[0][:, :1] * _numbers(like) / self.horizon
+
     def strayed(self, points: Float[Tensor, "rows count 2"]) -> Float[Tensor, "rows count 2"]:
         """The points along a slightly wrong course. It is smooth, so that it looks like a real one."""
-        time = torch.arange(1, points.shape[1] + 1, device=points.device)[:, None]
+        time = _numbers(points)
         pace, bend = self.drift * torch.randn(2, len(points), 1, 2, device=points.device)
         return points + pace * time + bend * time**2 / 8
 
@@ -82,6 +93,10 @@ class Points(Field):
         chosen, shares = cover(found.proposals, found.log_probs.exp(), rivals)
         rows = torch.arange(len(hidden), device=hidden.device)
         return found.proposals[rows, chosen[rows, rank]], shares[rows, rank].clamp_min(1e-30).log()
+
+
+def _numbers(points: Float[Tensor, "rows count 2"]) -> Int[Tensor, "count 1"]:
+    return torch.arange(1, points.shape[1] + 1, device=points.device)[:, None]
 
 
 def cover(

@@ -32,7 +32,7 @@ _KINDS = {
     "choice": {"options"},
     "motion": set(),
     "text": {"max_tokens"},
-    "points": {"max_points", "encoder", "drift"},
+    "points": {"max_points", "encoder", "drift", "towards"},
 }
 #: The language model's block of tokens for one codebook.
 CODEBOOK = "codebook {}"
@@ -172,8 +172,15 @@ class Task:
             raise self._error(f"{name} needs a max_points of at least 1, and of exactly 1 with proposals")
         if common["sampled"] and not decoder.proposals:
             raise self._error(f"{name} is sampled, so decoders.{name} needs proposals")
+        if (towards := item.get("towards")) not in (
+            None,
+            *(f.name for f in self.point_fields if f.steps == 1),
+        ):
+            raise self._error(f"{name} goes towards {towards!r}, which is no earlier field of one point")
         parts = {"token": self._model.reserve(TOKEN), "encoder": self._encoders[shared], "decoder": decoder}
-        return Points(**common, **parts, steps=steps, drift=item.get("drift", 0.0))
+        return Points(
+            **common, **parts, steps=steps, drift=item.get("drift", 0.0), towards=towards, horizon=steps
+        )
 
     def _check_keys(self, given: dict[str, Any], required: set[str], optional: set[str]) -> None:
         if unknown := sorted(given.keys() - required - optional):
