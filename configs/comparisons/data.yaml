@@ -1,4 +1,5 @@
 # The data and the trainer of every method here that is not the composite. Give it before the method's own file.
+# benchmarks/accuracy.py gives this `length_power` and `augmentation` to every method, the composite too.
 evaluation:
   during_fit: false
 data:
@@ -6,6 +7,8 @@ data:
   init_args:
     corpus: runs/small/corpus
     batch_size: 32
+    length_power: 0.7
+    augmentation: {drop_inputs: 0.5}
 trainer:
   max_steps: 3000
   gradient_clip_val: 1.0

@@ -1,6 +1,6 @@
 """What every comparison method shares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -40,9 +40,14 @@ class Baseline(LossComponent):
 
     @torch.no_grad()
     def decode_windows(
-        self, batch: Batch, seeds: Sequence[int], modes: int, obstacles: list[Tensor | None] | None = None
+        self,
+        batch: Batch,
+        seeds: Sequence[int],
+        modes: int,
+        obstacles: list[Tensor | None] | None = None,
+        on_motion: Callable[[Decoded], None] | None = None,
     ) -> Decoded:
-        """`decode` in float32. No baseline chooses its futures by the obstacles."""
+        """`decode` in float32. No baseline chooses futures by the obstacles, or has them before its texts."""
         with torch.autocast(self.device.type, enabled=False):
             return self.decode(batch, seeds, modes)
 

@@ -65,11 +65,15 @@ class WindowMetric(Metric):
         self.rows.append(torch.cat(blocks, 1))
 
     def compute(self) -> dict[str, float]:
+        summary = self.summarise(self.table()[1])
+        return {f"{self.prefix}/{name}": float(value) for name, value in summary.items()}
+
+    def table(self) -> tuple[np.ndarray, Columns]:
+        """Each row's window id, in order, and the columns. Outside `compute`, of this process alone."""
         # Of repeated windows the first is kept, which is never the one that a distributed sampler added.
-        _, first = np.unique(dim_zero_cat(self.row_ids).cpu().numpy(), axis=0, return_index=True)
+        ids, first = np.unique(dim_zero_cat(self.row_ids).cpu().numpy(), axis=0, return_index=True)
         blocks = dim_zero_cat(self.rows).cpu()[first].double().split(list(self.columns.values()), 1)
-        table = {name: block.squeeze(1) for name, block in zip(self.columns, blocks, strict=True)}
-        return {f"{self.prefix}/{name}": float(value) for name, value in self.summarise(table).items()}
+        return ids[:, 0], {name: block.squeeze(1) for name, block in zip(self.columns, blocks, strict=True)}
 
     def reset(self) -> None:
         super().reset()

@@ -11,6 +11,8 @@ from kinelm.metrics.functional.text import BLEU_COUNTS, bleu, bleu_counts, rouge
 from kinelm.metrics.segments import Segment
 from kinelm.records.windows import Outputs, Truth
 
+BLEU_ORDERS = (1, 4)
+
 
 class SentenceSimilarity:
     """Cosine similarity under a sentence-transformers model, given as a folder or a hub id."""
@@ -71,7 +73,7 @@ class TextQuality(WindowMetric):
         sentences = present(table.pop("counts"))
         if not len(sentences):
             return {}
-        overlap = {f"BLEU-{order}": bleu(sentences.sum(0).tolist(), order) for order in (1, 4)}
+        overlap = {f"BLEU-{order}": bleu(sentences.sum(0).tolist(), order) for order in BLEU_ORDERS}
         return overlap | super().summarise(table) | counts(table, windows="ROUGE-L")
 
 

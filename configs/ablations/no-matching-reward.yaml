@@ -1,0 +1,10 @@
+# Stage III without the matching reward.
+# After configs/small/stage3.yaml and configs/comparisons/paper-grpo.yaml.
+model:
+  init_args:
+    rewards:
+      - class_path: kinelm.rewards.MotionReward
+      - class_path: kinelm.rewards.TextReward
+      - class_path: kinelm.rewards.FormatReward
+trainer:
+  default_root_dir: runs/comparisons/no-matching-reward

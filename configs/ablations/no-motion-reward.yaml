@@ -1,0 +1,11 @@
+# Stage III without the motion reward.
+# After configs/small/stage3.yaml and configs/comparisons/paper-grpo.yaml.
+model:
+  init_args:
+    rewards:
+      - class_path: kinelm.rewards.TextReward
+      - class_path: kinelm.rewards.MatchingReward
+        init_args: {evaluator: runs/small/evaluator/last.ckpt}
+      - class_path: kinelm.rewards.FormatReward
+trainer:
+  default_root_dir: runs/comparisons/no-motion-reward
