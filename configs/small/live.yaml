@@ -10,6 +10,7 @@ data:
     length_power: 0.6
     earliest: 4.0
     workers: 1
+    augmentation: {proportions: 0.04, drop_trackers: 0.35, join: 0.25}
 trainer:
   default_root_dir: runs/small/live
   max_steps: 2200

@@ -1,14 +1,18 @@
 # The refiner alone, on measurements only. That is fast, since nothing is decoded. The paper has no refiner.
 model:
   class_path: kinelm.models.Refiner
-  init_args: {width: 192, dropout: 0.15}
+  init_args: {width: 192, dilations: [1, 2, 4, 8, 1, 2], dropout: 0.2, weight_decay: 0.25}
 data:
   class_path: kinelm.data.WindowData
   init_args:
     corpus: runs/small/corpus
-    batch_size: 32
+    batch_size: 24
+    length_power: 0.6
+    earliest: 4.0
+    workers: 1
+    augmentation: {proportions: 0.04, drop_trackers: 0.35, join: 0.25}
 trainer:
   default_root_dir: runs/small/tracker
-  max_steps: 7000
+  max_steps: 6000
   gradient_clip_val: 1.0
   val_check_interval: 0.1

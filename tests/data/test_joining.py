@@ -6,7 +6,8 @@ from kinelm.data.augmentation import Augmentation
 from kinelm.data.corpus import RATE, Corpus
 from kinelm.data.generated import generate
 from kinelm.data.joining import LENGTH, Joiner
-from kinelm.geometry.skeleton import TRACKED
+from kinelm.geometry.skeleton import FEET, TRACKED
+from kinelm.geometry.three_point import measurements
 from kinelm.records import Caption, Clip
 
 
@@ -50,3 +51,15 @@ def test_joins_draw_on_the_training_split_alone_and_repeat_exactly(corpus):
     truth = batch()
     assert {text for texts in truth.past_text + truth.future_text for text in texts} == {"a", "b", "long"}
     assert (truth.future_joints == batch().future_joints).all()
+
+
+def test_trackers_stay_on_a_body_whose_proportions_change(corpus):
+    def batch(proportions):
+        vary = Augmentation(device_error=0, drop_trackers=0, proportions=proportions)
+        return WindowData(corpus.folder, 8, augmentation=vary, seed=0).batches("train", training=True)[0]
+
+    plain, changed = batch(0), batch(0.05)
+    assert (changed.offsets - plain.offsets).abs().max() > 0.01
+    measured, truth = measurements(changed.inputs["tracking"]["features"])[0][:, -50:], changed.truth
+    assert (measured - truth.past_joints[:, :, TRACKED])[truth.past_mask].abs().max() < 0.005
+    assert (truth.past_joints - plain.truth.past_joints)[..., 2][:, :, FEET].abs().max() < 0.03

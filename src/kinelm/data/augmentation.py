@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinelm.geometry.skeleton import MIRRORED
+from kinelm.geometry.skeleton import FEET, HEAD, JOINTS, MIRRORED
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Augmentation:
         drop_captions: A caption is left out with this chance times its misfit in time. One that lasts much
             longer than the window tells of things that the model cannot see, and teaches it to invent them.
         join: Chance that a short clip goes on with others that match its end. Such a window has no scene.
+        proportions: Typical relative change of each bone alone. It helps a refiner with other rigs and bodies.
     """
 
     mirror: float = 0.5
@@ -31,6 +32,7 @@ class Augmentation:
     drop_inputs: float = 0.4
     drop_captions: float = 1.0
     join: float = 0.3
+    proportions: float = 0.0
 
 
 #: Changes nothing.
@@ -48,6 +50,18 @@ def mirror_body(root: np.ndarray, rotations: np.ndarray, offsets: np.ndarray) ->
 def mirror_trackers(positions: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(time, 3, 3) positions and (time, 3, 4) quaternions, reflected in y = 0."""
     return positions[:, [0, 2, 1]] * _FLIP_POINT, rotations[:, [0, 2, 1]] * _FLIP_QUATERNION
+
+
+def stretches(amount: float, rng: np.random.Generator) -> np.ndarray:
+    """(23, 1) factors for the bones, the same on both sides."""
+    logs = rng.normal(size=JOINTS) * amount
+    logs = (logs + logs[MIRRORED]) * 0.7
+    # Rigs differ most in where they put the neck and the head.
+    logs[HEAD - 1 : HEAD + 1] *= 2
+    for ankle in FEET[::2]:
+        # A leg keeps about its length, so that the feet stay on the floor.
+        logs[ankle] = -logs[ankle - 1]
+    return np.exp(logs)[:, None]
 
 
 def add_device_error(

@@ -12,6 +12,7 @@ from kinelm.data.corpus import StoredClip
 from kinelm.data.scenes import SceneView, SceneWindow, scene_window
 from kinelm.geometry import kinematics, pose_features
 from kinelm.geometry.rotations import from_quaternions, turn, yaw
+from kinelm.geometry.skeleton import TRACKED
 from kinelm.geometry.timing import FPS, PADDED_SPAN, SPAN
 from kinelm.records import Question, Scene
 from kinelm.records.windows import Batch, Truth
@@ -44,6 +45,7 @@ class Window:
     streams: dict[str, np.ndarray]
     mirror: bool
     scale: float
+    stretch: np.ndarray
     rng: np.random.Generator
 
 
@@ -108,6 +110,7 @@ def cut(
         recent,
         mirror,
         scale,
+        augmentation.stretches(vary.proportions, rng) if vary.proportions else np.ones((len(offsets), 1)),
         rng,
     )
 
@@ -118,12 +121,16 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
     def stacked(name: str) -> np.ndarray:
         return np.stack([getattr(window, name) for window in windows], dtype=np.float32)
 
-    tracking, origin, angle = inputs.tracking_input(stacked("point_positions"), stacked("point_rotations"))
+    local, points = from_quaternions(torch.from_numpy(stacked("rotations"))), stacked("point_positions")
+    world, offsets = kinematics.to_world(local), torch.from_numpy(stacked("offsets"))
+    if (growth := offsets * torch.from_numpy(stacked("stretch") - 1)).any():
+        points += kinematics.positions(world[:, _PAST], growth[:, None])[:, :, TRACKED].numpy()
+        offsets = offsets + growth
+    tracking, origin, angle = inputs.tracking_input(points, stacked("point_rotations"))
     root = turn(torch.from_numpy(stacked("root")) - origin[:, None], -angle[:, None])
-    local = from_quaternions(torch.from_numpy(stacked("rotations")))
     local[:, :, 0] = yaw(-angle[:, None]) @ local[:, :, 0]
-    offsets, real = torch.from_numpy(stacked("offsets")), torch.from_numpy(stacked("real")).bool()
-    joints = kinematics.forward_kinematics(root, local, offsets[:, None])
+    real = torch.from_numpy(stacked("real")).bool()
+    joints = root[:, :, None] + turn(kinematics.positions(world, offsets[:, None]), -angle[:, None, None])
     features = pose_features.encode(root, local)
 
     given = {"tracking": tracking}
