@@ -38,6 +38,7 @@ def ragged(seed, seconds=7):
         for point in range(3):
             for start in rng.integers(len(time), size=3):
                 array[start : start + rng.integers(1, 50), point] = np.nan
+    positions[time > 4] += (5, 0, 0) if seed < 2 else 0
     positions[:3, 0] = rotations[:20, 0] = np.nan
     kept = (rng.random(len(time)) < 0.7) & ((time < 2) | (time > 2.8))
     return time[kept], positions[kept], rotations[kept]
@@ -163,6 +164,13 @@ def test_nothing_jumps_when_a_tracker_is_lost_or_returns(point):
     assert abs((hand[1:] * hand[:-1]).sum(-1)).min() > np.cos(np.radians(25) / 2)
     assert live.tracked[:, 1].tolist() == [not 90 <= row < 180 for row in range(len(time))]
     np.testing.assert_allclose(live.joints[-1, TRACKED], wanted[-1], atol=0.01)
+
+
+def test_how_far_the_wearer_is_teleported_makes_no_difference(tiny):
+    time, positions, rotations = samples()
+    later = (time > 1)[:, None, None] * np.array([1, 0, 0])
+    near, far = (track(tiny, time, positions + k * later, rotations).joints - k * later for k in (2, 2000))
+    np.testing.assert_allclose(near, far, atol=0.02)
 
 
 def test_a_refused_sample_leaves_the_stream_as_it_was(tiny):

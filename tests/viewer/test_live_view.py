@@ -1,10 +1,16 @@
 import base64
 import json
+import os
+import shutil
+import subprocess
+import threading
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+from PIL import Image
+from standing import gliding
 
 from kinelm import KineLMError
 from kinelm.records import Scene
@@ -42,3 +48,30 @@ def test_other_names_other_paths_and_a_taken_port_are_refused():
         assert get(view, "/live.py").status == 404
         with pytest.raises(KineLMError, match="another port"):
             LiveView(urlsplit(view.address).port)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_a_browser_draws_the_body_the_futures_and_the_room_and_texts_stay_text(tmp_path):
+    clock, place = np.arange(50) / 10, np.array([5000.0, -5000.0])
+    futures = np.stack([gliding(clock, place, velocity).joints for velocity in ((0, 0.3), (0, -0.3))])
+    wall = np.random.default_rng(0).uniform((-2, -3, 0), (-2, 3, 2), (9000, 3)) + np.append(place, 0)
+    switches = f"""headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync
+        disable-component-update dump-dom enable-logging=stderr window-size=1000,700 virtual-time-budget=2000
+        {"no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)}""".split()
+    switches += [f"user-data-dir={tmp_path / 'profile'}", f"screenshot={tmp_path / 'shot.png'}"]
+
+    def room():
+        # The browser takes its picture when the events end, and the room is asked for once they have begun.
+        threading.Timer(1, view.close).start()
+        return Scene(wall)
+
+    with LiveView() as view:
+        view.show_body(3, futures[0, 0], np.ones(3, bool), room)
+        view.show_futures(futures)
+        view.show_texts(TEXT, ["left", "right"], [0.6, 0.4])
+        command = ["chromium", *(f"--{switch}" for switch in switches), view.address]
+        run = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, check=True)
+    assert "Uncaught" not in run.stderr and "<b>" not in run.stdout and "60% left" in run.stdout
+    stage = np.array(Image.open(tmp_path / "shot.png").convert("RGB"))[:, :650]
+    for color in ((39, 54, 75), (0, 114, 178), (230, 159, 0)):
+        assert (stage == color).all(-1).sum() > 100

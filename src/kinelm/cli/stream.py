@@ -1,5 +1,6 @@
 """`kinelm stream`: live tracking over JSON lines on standard input and output."""
 
+import signal
 import sys
 from argparse import ArgumentParser
 from contextlib import ExitStack
@@ -53,9 +54,16 @@ def run(view: int | None = None, **options: Any) -> int:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(max(1, torch.get_num_threads() // 2))
         pipe = Pipe(model, sys.stdout, _report, page, scene=scene, **options)
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, _interrupt))
         if page is not None:
             _report(f"the live view is at {page.address}")
         return int(not pipe.run(sys.stdin.buffer))  # type: ignore[arg-type]
+
+
+def _interrupt(*_: object) -> None:
+    """The first Ctrl-C waits for the forecast that is running, and the second does not."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    raise KeyboardInterrupt
 
 
 def _report(message: str) -> None:

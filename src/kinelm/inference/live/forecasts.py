@@ -88,5 +88,6 @@ class Forecaster:
         decoded = model.decode_windows(batch, [self.seed], self.modes, obstacles, on_motion=on_motion)  # type: ignore[arg-type]
         if not found:
             on_motion(decoded)
-        past, future = (decoded.past_text or [None])[0], (decoded.future_text or [[]])[0]
+        past = decoded.past_text[0] if decoded.past_text else None
+        future = decoded.future_text[0] if decoded.future_text else []
         self.publish(replace(found[0], narrated=True, past_text=past, future_text=tuple(future)))

@@ -9,6 +9,8 @@ from kinelm.records.tracking import LONGEST_BRIDGE
 _GRACE = 0.05
 #: Seconds within which a frame lies on a sample.
 _SAME = 1e-4
+#: A head that moves by more than these metres plus these metres a second has been teleported.
+_LEAP, _FASTEST = 0.3, 15.0
 _FRAMES = np.arange(1 - PADDED_SPAN, 1) / FPS
 _POINTS = np.arange(3)
 
@@ -28,13 +30,19 @@ class History:
 
     def windows(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(k, 52, 3, 3) positions and (k, 52, 3, 4) quaternions up to (k,) of the times last added."""
-        start, end, weight = self._around(self._poses[..., :3], ends)
+        # Motion from before a teleport or a glitch belongs to another place, and is left out.
+        moved = np.linalg.norm(np.diff(self._poses[:, 0, :3], axis=0), axis=1)
+        cuts = np.r_[0, np.flatnonzero(moved > _LEAP + _FASTEST * np.diff(self._time)) + 1]
+        firsts = cuts[np.searchsorted(self._time[cuts], ends, "right") - 1]
+        start, end, weight = self._around(self._poses[..., :3], ends, firsts)
         positions = start + (end - start) * weight
-        start, end, weight = self._around(self._poses[..., 3:], ends)
+        start, end, weight = self._around(self._poses[..., 3:], ends, firsts)
         end *= np.copysign(1, (start * end).sum(-1, keepdims=True))
         return positions, start + (end - start) * weight
 
-    def _around(self, values: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _around(
+        self, values: np.ndarray, ends: np.ndarray, firsts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values measured before and after each frame, and the later one's weight, NaN in a loss."""
         grid, count = ends[:, None] + _FRAMES, len(values)
         seen, rows = np.isfinite(values[..., 0]), np.arange(count)[:, None]
@@ -46,6 +54,6 @@ class History:
         after = np.where(still_lost, before, after)
         since, span = grid[..., None] - self._time[before], self._time[after] - self._time[before]
         good = np.where(still_lost, since <= _GRACE + _SAME, span <= LONGEST_BRIDGE + _SAME)
-        good &= (before >= 0) & (row >= 0)[..., None]
+        good &= (before >= firsts[:, None, None]) & (row >= 0)[..., None]
         weight = np.where(good, np.minimum(since / np.maximum(span, _SAME), 1), np.nan)
         return values[before, _POINTS], values[after, _POINTS], weight[..., None]

@@ -144,8 +144,10 @@ class Pipe:
             try:
                 self._sink.write(text)
                 self._sink.flush()
-            except BrokenPipeError:
-                # Otherwise Python would try again, and complain, as it exits.
+            except (BrokenPipeError, KeyboardInterrupt) as error:
+                # Otherwise the forecasts, and Python as it exits, would fail or wait on that reader again.
                 with open(os.devnull, "wb") as nowhere:
                     os.dup2(nowhere.fileno(), self._sink.fileno())
                 self._unheard = True
+                if isinstance(error, KeyboardInterrupt):
+                    raise

@@ -144,7 +144,7 @@ class LiveStream:
         poses = self.devices.to_joints(checked)
         headed = np.isfinite(poses[:, 0, 0])
         tracked = np.isfinite(poses[..., 0]) & headed[:, None]
-        bodies = LiveBody(time, *(np.full((count, JOINTS, size), np.nan) for size in (3, 4, 3)), tracked)
+        joints, turns, offsets = (np.full((count, JOINTS, size), np.nan) for size in (3, 4, 3))
         first = 0
         if self._start is None:
             first = int(headed.argmax()) if headed.any() else count
@@ -153,12 +153,10 @@ class LiveStream:
         while first < count:
             reach = np.searchsorted(time, time[first] + _WINDOWS_AT_ONCE / self._pose_rate)
             part = slice(first, min(first + _SAMPLES_AT_ONCE, int(reach)))
-            bodies.joints[part], bodies.rotations[part], bodies.offsets[part] = self._track(
-                time[part], poses[part]
-            )
+            joints[part], turns[part], offsets[part] = self._track(time[part], poses[part])
             first = part.stop
         self.time = float(time[-1]) if count else self.time
-        return bodies
+        return LiveBody(time, joints, turns, offsets, tracked)
 
     def add_frame(
         self,
