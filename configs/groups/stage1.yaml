@@ -31,7 +31,7 @@ model:
         answer:
           - {text: answer, max_tokens: 24}
     muon: true
-    learning_rate: 3.0e-3
+    learning_rate: 4.0e-3
     weight_decay: 0.01
     warmup_steps: 50
 data:
@@ -42,6 +42,5 @@ data:
     eval_batch_size: 128
 trainer:
   default_root_dir: runs/groups/stage1
-  max_steps: 3000
+  max_steps: 1800
   gradient_clip_val: 1.0
-  val_check_interval: 0.5

@@ -1,6 +1,7 @@
 # The baseline, with the same Human Encoder and number of key frames.
 model:
   init_args:
+    learning_rate: 6.0e-3  # its best on the val split
     encoders:
       group:
         class_path: kinelm.encoders.CrossTalker

@@ -1,5 +1,6 @@
-"""The offline page that plays a prediction back."""
+"""The offline pages that play a prediction or a group back."""
 
+from kinelm.viewer.group import write_group_page
 from kinelm.viewer.page import write_page
 
-__all__ = ["write_page"]
+__all__ = ["write_group_page", "write_page"]

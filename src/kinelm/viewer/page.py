@@ -54,10 +54,10 @@ def write_page(
         first, last = max(whole.time[0], start), min(whole.time[-1], end)
         if first > last:
             return None
-        thin = whole.sample(_times(whole.time, first, last))
-        return _track(thin.time - start, thin.root - origin, thin.joints - thin.root[:, None])
+        thin = whole.sample(even_times(whole.time, first, last))
+        return track(thin.time - start, thin.root - origin, thin.joints - thin.root[:, None])
 
-    worn = motion.sample(_times(tracking.time, start, now))
+    worn = motion.sample(even_times(tracking.time, start, now))
     data = {
         "clock": start,
         "now": now - start,
@@ -66,22 +66,31 @@ def write_page(
         "body": body(motion),
         "truth": truth and body(truth),
         "futures": [body(future) for future in futures],
-        "trackers": _track(worn.time - start, worn.root - origin, _trackers(tracking, worn)),
+        "trackers": track(worn.time - start, worn.root - origin, _trackers(tracking, worn)),
         "room": scene and _room(scene, np.concatenate([worn.root, *(f.root for f in futures)]), origin),
         "timeline": sorted((float(c.start - start), float(c.end - start), c.text) for c in timeline),
         "futureText": future_text,
     }
-    assets = files("kinelm.viewer")
-    page = Template((assets / "page.html").read_text(encoding="utf-8")).substitute(
+    fill(path, "player", title, data)
+
+
+def fill(path: str | Path, kind: str, title: str, data: dict[str, Any]) -> None:
+    """Write a page whose side panel is `<kind>.html`, and whose data `<kind>.js` draws."""
+
+    def asset(name: str) -> str:
+        return (files("kinelm.viewer") / name).read_text(encoding="utf-8")
+
+    page = Template(asset("page.html")).substitute(
         title=html.escape(title),
+        panel=asset(f"{kind}.html"),
         data=json.dumps(data).replace("<", "\\u003c"),
-        script="\n".join((assets / name).read_text(encoding="utf-8") for name in ("stage.js", "player.js")),
+        script="\n".join(map(asset, ("stage.js", "playback.js", f"{kind}.js"))),
     )
     with staged(Path(path)) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _times(own: np.ndarray, first: float, last: float) -> np.ndarray:
+def even_times(own: np.ndarray, first: float, last: float) -> np.ndarray:
     """Even times from `first` to `last`, no denser than a track's `own` or than the limits."""
     within = int(np.count_nonzero((own >= first) & (own <= last)))
     return np.linspace(first, last, min(max(within, 2), math.ceil((last - first) * MAX_RATE) + 1, MAX_FRAMES))
@@ -97,7 +106,7 @@ def _trackers(tracking: Tracking, body: Motion) -> np.ndarray:
     return np.concatenate([positions, ahead[:, None]], 1) - body.root[:, None]
 
 
-def _track(time: np.ndarray, anchors: np.ndarray, offsets: np.ndarray) -> dict[str, Any]:
+def track(time: np.ndarray, anchors: np.ndarray, offsets: np.ndarray) -> dict[str, Any]:
     """Points as 16-bit millimetres from a 32-bit anchor, which stays exact however far the wearer goes."""
     millimetres = (offsets * 1000).round()
     present = (np.abs(millimetres) < -_ABSENT).all(-1, keepdims=True)

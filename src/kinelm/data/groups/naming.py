@@ -31,7 +31,7 @@ class Cast:
         self._names, self._pattern = names, _any_of(names)
         named = [self._person(match) for match in self._pattern.finditer(question)]
         # A roster name that the question uses for someone who is not here must not be given to anyone.
-        taken = set(_IN_ROSTER.findall(self._pattern.sub("", question)))
+        taken = set(_IN_ROSTER.findall(self.without_names(question)))
         free = [place + 1 for place, name in enumerate(ROSTER) if name not in taken]
         order = sorted(range(len(names)), key=lambda index: names[index].lower())
         if len(order) > len(free):
@@ -48,6 +48,9 @@ class Cast:
         """The model's text as the user reads it."""
         own = {ROSTER[label - 1]: name for label, name in zip(self.labels, self._names, strict=True) if label}
         return _swapped(text, _IN_ROSTER, lambda match: own.get(match[0]))
+
+    def without_names(self, text: str) -> str:
+        return self._pattern.sub("someone", text)
 
     def _person(self, match: re.Match[str]) -> int:
         return self._people[match[0].lower()]

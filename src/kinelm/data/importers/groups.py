@@ -4,11 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from tqdm.auto import tqdm
 
 from kinelm.data.groups.corpus import Example, GroupCorpus
+from kinelm.data.groups.pose_estimation import default_estimator, with_video
 from kinelm.data.importers.labels import _NO_DESCRIPTION, _SPLITS, some
 from kinelm.data.importers.report import ImportReport
 from kinelm.data.importers.sources import data_set_name, members
@@ -106,8 +108,6 @@ class GroupSet:
                 split, questions = self._labels(key, places)
                 group = replace(read(), source=key)
                 if features and key in videos:
-                    from kinelm.data.groups.pose_estimation import with_video
-
                     group = with_video(group, read_video(videos[key]), features)
                 cuts = [Example(_cut(group, span), asked, split) for span, asked in questions.items()]
             except KineLMError as error:
@@ -138,9 +138,9 @@ class GroupSet:
             if len(own := places[key := keys[place]]) >= fewest_files:
                 waiting[key][place] = read()
                 if len(waiting[key]) == len(own):
-                    yield key, own, lambda files=waiting.pop(key), key=key: _joined(files, reading, key)  # type: ignore[misc]
+                    yield key, own, partial(_joined, waiting.pop(key), reading, key)
         for key in sorted(videos.keys() - places.keys()) if fewest_files == 1 else ():
-            yield key, [], lambda path=videos[key]: _estimated(path)  # type: ignore[misc]
+            yield key, [], partial(_estimated, videos[key])
 
     def _labels(self, key: str, places: list[PurePosixPath]) -> tuple[str, dict[_Span, list[Question]]]:
         rows = [
@@ -163,8 +163,6 @@ def _joined(files: dict[PurePosixPath, bytes], reading: Reading, key: str) -> Gr
 
 
 def _estimated(path: Path) -> Group:
-    from kinelm.data.groups.pose_estimation import default_estimator
-
     return default_estimator()(read_video(path), RATE / 2)
 
 

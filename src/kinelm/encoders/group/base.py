@@ -33,12 +33,9 @@ class PeopleEncoder(Encoder):
         return super().arguments() | {"human": self.human}
 
     def fuse(
-        self, people: People, identities: Tensor, words: Tensor, word_mask: Tensor
+        self, people: People, names: Tensor, mentions: Tensor, words: Tensor, word_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """(batch, tokens, width) and their mask.
-
-        `identities` (batch, people, width) are best added last: a name says nothing about what someone does.
-        """
+        """(batch, tokens, width) and their mask. `names` and `mentions` are (batch, people, width)."""
         raise NotImplementedError
 
     def forward(
@@ -55,14 +52,13 @@ class PeopleEncoder(Encoder):
         """`HumanEncoder` explains keypoints and video, and `Cast` labels and mentions."""
         people = self.human(keypoints, mask, video, video_time)
         nobody = torch.zeros_like(people.mask[..., 0], dtype=torch.long)
-        identities = self.labels(nobody if labels is None else labels)
-        asked_about = self.mentions(nobody if mentions is None else mentions)
-        people = people._replace(tokens=people.tokens + asked_about[:, :, None])
+        names = self.labels(nobody if labels is None else labels)
+        named = self.mentions(nobody if mentions is None else mentions)
         if question is None:
             question = people.tokens.new_zeros(len(keypoints), 1, self.out_dim)
         if question_mask is None:
             question_mask = torch.ones_like(question[..., 0], dtype=torch.bool)
         order = sinusoids(torch.arange(question.shape[1], device=question.device), self.width)
         words = self.words(question)
-        tokens, mask = self.fuse(people, identities, words + 0.2 * order.to(words.dtype), question_mask)
+        tokens, mask = self.fuse(people, names, named, words + 0.2 * order.to(words.dtype), question_mask)
         return self.output(tokens), mask

@@ -36,15 +36,17 @@ class CrossTalker(PeopleEncoder):
         self.feed_forward = nn.ModuleList(FeedForward(self.width) for _ in range(layers))
 
     def fuse(
-        self, people: People, identities: Tensor, words: Tensor, word_mask: Tensor
+        self, people: People, names: Tensor, mentions: Tensor, words: Tensor, word_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
         batch, count = people.mask.shape[:2]
+        identities = names + mentions
+        people = people._replace(tokens=people.tokens + identities[:, :, None])
         words, word_mask = words.repeat_interleave(count, 0), word_mask.repeat_interleave(count, 0)
         alone = self.selector(People(*(part.flatten(0, 1)[:, None] for part in people)), words, word_mask)
         tokens, mask = alone.tokens[:, 0], alone.mask[:, 0]
         for attention, feed_forward in zip(self.attention, self.feed_forward, strict=True):
             tokens = feed_forward(attention(tokens, tokens, mask))
         identities = identities.flatten(0, 1)[:, None]
-        tokens = torch.cat([identities, identities + self.crosser(tokens, mask, words, word_mask)], 1)
+        tokens = torch.cat([identities, self.crosser(tokens, mask, words, word_mask)], 1)
         mask = torch.cat([mask.any(1, keepdim=True), mask], 1)
         return tokens.view(batch, -1, self.width), mask.view(batch, -1)

@@ -6,9 +6,10 @@ from kinelm.encoders.group.attention import masked_mean
 from kinelm.encoders.group.base import PeopleEncoder
 from kinelm.encoders.group.crosser import Crosser
 from kinelm.encoders.group.human import HumanEncoder, People
+from kinelm.encoders.group.pooling import PersonPooling
 from kinelm.encoders.group.selector import InteractionSelector, evenly
 from kinelm.encoders.group.social import SocFormer
-from kinelm.encoders.group.talker import PersonPooling, TSTalker
+from kinelm.encoders.group.talker import TSTalker
 from kinelm.encoders.group.temporal import TempFormer
 from kinelm.registry import register
 
@@ -54,8 +55,9 @@ class GroupEncoder(PeopleEncoder):
         self.crosser = Crosser(width, heads) if crosser else None
 
     def fuse(
-        self, people: People, identities: Tensor, words: Tensor, word_mask: Tensor
+        self, people: People, names: Tensor, mentions: Tensor, words: Tensor, word_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
+        people = people._replace(tokens=people.tokens + mentions[:, :, None])
         people = self.selector(people, words, word_mask) if self.selector else evenly(people, self.frames)
         temporal = social = people.tokens
         for layer in self.temporal:
@@ -63,6 +65,7 @@ class GroupEncoder(PeopleEncoder):
         for layer in self.social:
             social = layer(social, people.mask, people.state)
         fused = self.talker(temporal, social, people.mask) if self.talker else (temporal + social) / 2
-        tokens = self.pooling(fused, people.mask, identities, masked_mean(words, word_mask, 1))
+        # Names come in last. Earlier they are noise, as a name says nothing about what someone does.
+        tokens = self.pooling(fused, people.mask, names, masked_mean(words, word_mask, 1))
         mask = people.mask.any(1)
         return self.crosser(tokens, mask, words, word_mask) if self.crosser else tokens, mask

@@ -1,0 +1,83 @@
+"""LLaMMo, LLaMo-CT and the ablations on composed groups: accuracy in all, by kind of question and by group size.
+
+python benchmarks/groups.py accuracy --run runs/groups [--split test] [--out FILE]
+python benchmarks/groups.py ablation --run runs/groups [--split test] [--out FILE]
+
+`--run` is the folder of `kinelm recipe groups --until data`. A model that is not yet in `<run>/<table>/<name>/`
+is trained there first. All models of a table get the same batches and the same number of steps.
+"""
+
+import argparse
+import math
+from pathlib import Path
+
+import torch
+from reporting import finish, hardware
+
+import kinelm
+from kinelm.data.groups import GroupData
+from kinelm.data.groups.batches import view_of
+from kinelm.metrics.groups import AnswerAccuracy, answers
+from kinelm.training.launch import launch
+from kinelm.training.recipe import CONFIGS
+
+_PAPER_ROWS = ["llamo-ct", "selector-only", "selector-temporal", "no-talker", "llammo"]
+#: Steps and models of each table. A name other than llammo is a file in configs/groups/variants.
+TABLES = {
+    "accuracy": (1800, ["llammo", "llamo-ct", "no-motion"]),
+    "ablation": (500, [*_PAPER_ROWS, "no-selector", "no-pair-geometry", "2d"]),
+}
+
+
+def trained(name, folder, corpus, steps):
+    if not (folder / "val.json").exists():
+        files = ["stage1", *[f"variants/{name}"] * (name != "llammo")]
+        settings = {
+            "model.init_args.language_model.init_args.text_corpus": corpus / "text",
+            "data.init_args.corpus": corpus,
+            "trainer.default_root_dir": folder,
+            "trainer.max_steps": steps,
+        } | ({"ckpt_path": "last"} if (folder / "last.ckpt").exists() else {})
+        configs = [f"--config={CONFIGS / 'groups' / file}.yaml" for file in files]
+        launch(["fit", *configs, *(f"--{key}={value}" for key, value in settings.items())])
+    return kinelm.load(folder / "last.ckpt")
+
+
+@torch.inference_mode()
+def score(model, data, split):
+    data.view, metric = view_of(model), AnswerAccuracy()
+    for batch in data.batches(split):
+        metric.update(answers(model, batch), batch.values)
+    found = {key.removeprefix("groups/"): value for key, value in metric.compute().items()}
+    margin = 1.96 * math.sqrt(found["accuracy"] * (1 - found["accuracy"]) / found["questions"])
+    return found | {
+        "margin_95": margin,
+        "encoder_weights": sum(p.numel() for p in model.encoders.parameters()),
+    }
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("table", choices=TABLES)
+    parser.add_argument("--run", type=Path, required=True)
+    parser.add_argument("--split", choices=("val", "test"), default="val")
+    parser.add_argument("--steps", type=int, help="default: the table's own")
+    parser.add_argument("--models", nargs="+", help="default: the table's own")
+    parser.add_argument("--out")
+    options = parser.parse_args(arguments)
+    steps, names = TABLES[options.table]
+    steps, corpus, rows = options.steps or steps, options.run / "corpus", {}
+    data = GroupData(str(corpus), 128)
+    for name in options.models or names:
+        model = trained(name, options.run / options.table / name, corpus, steps)
+        data.motion = name != "no-motion"
+        rows[name] = score(model, data, options.split)
+    data_sets = {split: data.summary(split) for split in ("train", options.split)}
+    finish(
+        {"split": options.split, "steps": steps, "models": rows, "data": data_sets, "hardware": hardware()},
+        options.out,
+    )
+
+
+if __name__ == "__main__":
+    main()
