@@ -1,6 +1,7 @@
 """A group of people from keypoint arrays and BVH files."""
 
 import io
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -71,11 +72,12 @@ def parse_group(content: bytes, path: PurePath, reading: Reading, alone: bool = 
     Args:
         alone: False if the group has other files too. Several people are then `<file>-1`, `<file>-2` and so on.
     """
-    name = str(path)
+    # macOS stores the accents of file names apart from their letters, unlike what people type.
+    name, stem = str(path), unicodedata.normalize("NFC", path.stem)
     if path.suffix.lower() == ".bvh":
         options = {key: getattr(reading, key) for key in ("joint_map", "units", "up", "floor")}
         motion = interpret(parse_bvh(content, name), **options).motion
-        return Group(motion.time, motion.joints[None], LAYOUTS["kinelm"], (path.stem,), source=name)
+        return Group(motion.time, motion.joints[None], LAYOUTS["kinelm"], (stem,), source=name)
     if path.suffix.lower() not in SUFFIXES:
         raise KineLMError(f"{name}: people come in {', '.join(SUFFIXES)} files. Give a video with --video.")
     arrays = _arrays(content, name)
@@ -85,8 +87,8 @@ def parse_group(content: bytes, path: PurePath, reading: Reading, alone: bool = 
     if fps.size != 1 or fps.dtype.kind not in "fiu":
         raise KineLMError(f"{name}: `fps` must be one number.")
     time = _clock(points.shape[1], fps.item() or None, arrays.get("time"), name)
-    numbered = [f"{'P' if alone else f'{path.stem}-'}{index + 1}" for index in range(len(points))]
-    names = _texts(arrays, "names", name) or ([path.stem] if len(points) == 1 else numbered)
+    numbered = [f"{'P' if alone else f'{stem}-'}{index + 1}" for index in range(len(points))]
+    names = _texts(arrays, "names", name) or ([stem] if len(points) == 1 else numbered)
     points = _placed(points, layout, reading, name) if points.shape[-1] == 3 else points
     return Group(time, points, layout, tuple(names), source=name)
 

@@ -11,7 +11,7 @@ from kinelm.records.keypoints import find
 from kinelm.viewer import page
 
 #: The most keypoints in a page, which are 6 bytes each.
-MAX_KEYPOINTS = 4_000_000
+MAX_KEYPOINTS = 2_000_000
 _CHAINS = [
     f"{side}_toe {side}_ankle {side}_knee {side}_hip {side}_shoulder {side}_elbow {side}_wrist"
     for side in ("left", "right")

@@ -56,7 +56,7 @@ def group_batch(
     keypoints = np.full((len(groups), people, frames, len(view.layout), view.dimensions), np.nan, np.float32)
     labels, mentions = np.zeros((2, len(groups), people), np.int64)
     for row, (group, cast) in enumerate(zip(groups, casts, strict=True)):
-        order = np.lexsort((group.names, cast.labels))
+        order = np.lexsort((np.array(group.names), cast.labels))
         keypoints[row, : len(order), : len(group.time)] = group.normalised()[order]
         labels[row, : len(order)], mentions[row, : len(order)] = cast.labels[order], cast.mentions[order]
     mask = np.isfinite(keypoints).all(-1).any(-1)

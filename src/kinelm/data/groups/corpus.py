@@ -127,7 +127,9 @@ class GroupCorpus:
         return len(entries)
 
     def _add_text(self, name: str, texts: Counter[str]) -> None:
-        still = Motion(np.zeros(1), np.zeros((1, 3)), np.tile(np.float32([0, 0, 0, 1]), (1, JOINTS, 1)))
+        still = Motion(
+            np.zeros(1), np.zeros((1, 3)), np.tile(np.array([0, 0, 0, 1], np.float32), (1, JOINTS, 1))
+        )
         captions = [Caption(0, 0, text) for text, count in texts.items() for _ in range(min(count, 4))]
         Corpus(self.text, create=True).add(
             Clip(name, still, "text", captions=captions, generated=("motion",))

@@ -1,6 +1,7 @@
 """A corpus of groups from keypoint arrays, sets of BVH files and videos, with their questions and answers."""
 
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -22,8 +23,8 @@ from kinelm.io.video import read_video
 from kinelm.records import Question
 from kinelm.records.group import Group, join
 
-#: The most frames per second that are stored.
-RATE = 20
+#: Frames per second at which faster groups are stored, and at which videos are posed.
+RATE, _VIDEO_RATE = 30, 10
 #: What a group's description answers, when it has no questions.
 DESCRIBE = "What are they doing?"
 VIDEOS = (".mp4", ".mov", ".mkv", ".webm", ".avi")
@@ -79,16 +80,17 @@ class GroupSet:
         for place, row in _rows(source, "questions.csv", *columns):
             if not all(row[column] for column in columns[0]):
                 raise KineLMError(f"{place}: needs a group, a question and an answer.")
-            question = Question(row["question"], row["answer"], row["kind"].lower() or "other")
+            said = row["question"], row["answer"], row["kind"].lower() or "other"
+            question = Question(*(" ".join(text.split()) for text in said))
             self.questions[_key(row["group"])][_span(row, place)].append(question)
 
     def group_of(self, place: PurePosixPath) -> str:
         """A file's group: by `index.csv`, or else a BVH file's folder, or else its own name."""
-        row = self.index.get(place.stem.lower(), {})
+        row = self.index.get(_key(place.name), {})
         if row.get("group") or row.get("partner"):
-            return _key(row["group"]) or min(place.stem.lower(), _key(row["partner"]))
+            return _key(row["group"]) or min(_key(place.name), _key(row["partner"]))
         by_folder = place.suffix.lower() == ".bvh" and not self.lists_company
-        return _key(place.parent.name or self.source.resolve().name) if by_folder else place.stem.lower()
+        return _key(place.parent.name or self.source.resolve().name) if by_folder else _key(place.name)
 
     @property
     def lists_company(self) -> bool:
@@ -98,7 +100,7 @@ class GroupSet:
         self, reading: Reading, report: ImportReport, features: str | None = None, fewest_files: int = 1
     ) -> Iterator[Example]:
         """Each group once for each span that has questions. What cannot be read is noted in `report`."""
-        videos = {path.stem.lower(): path for path in self.source.rglob("*") if path.suffix.lower() in VIDEOS}
+        videos = {_key(path.name): path for path in self.source.rglob("*") if path.suffix.lower() in VIDEOS}
         found = set()
         for key, places, read in tqdm(
             self._groups(reading, videos, fewest_files), unit="group", disable=None
@@ -144,7 +146,7 @@ class GroupSet:
 
     def _labels(self, key: str, places: list[PurePosixPath]) -> tuple[str, dict[_Span, list[Question]]]:
         rows = [
-            self.index[own] for own in (key, *(place.stem.lower() for place in places)) if own in self.index
+            self.index[own] for own in (key, *(_key(place.name) for place in places)) if own in self.index
         ]
         splits = {_SPLITS[row["split"].lower()] for row in rows if row["split"]}
         if len(splits) != 1 and any(row["split"] for row in self.index.values()):
@@ -163,7 +165,7 @@ def _joined(files: dict[PurePosixPath, bytes], reading: Reading, key: str) -> Gr
 
 
 def _estimated(path: Path) -> Group:
-    return default_estimator()(read_video(path), RATE / 2)
+    return default_estimator()(read_video(path), _VIDEO_RATE)
 
 
 def _cut(group: Group, span: _Span) -> Group:
@@ -171,7 +173,7 @@ def _cut(group: Group, span: _Span) -> Group:
     if start > end:
         raise KineLMError(f"A question starts at {span[0]} s, after its end. Count from its first frame.")
     own = (len(group.time) - 1) / (group.time[-1] - group.time[0]) if len(group.time) > 1 else 1
-    cut = group.at_rate(own if own < 1.6 * RATE else RATE, start, end)
+    cut = group.at_rate(min(own, RATE), start, end)
     if not cut.present.any():
         raise KineLMError(f"Nobody is seen from {span[0]} s to {span[1]} s.")
     return cut
@@ -186,7 +188,8 @@ def _rows(
 
 
 def _key(name: str) -> str:
-    path = PurePosixPath(name.lower())
+    """A file's or group's name, whatever its suffix, its letter case and the way its accents are stored."""
+    path = PurePosixPath(unicodedata.normalize("NFKC", name).lower())
     return path.stem if path.suffix in (*SUFFIXES, *VIDEOS) else path.name
 
 

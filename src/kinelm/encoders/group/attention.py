@@ -16,10 +16,12 @@ def attend(
     heads: int,
 ) -> Float[Tensor, "*batch n width"]:
     """Attention to the keys that `mask` allows. Where it allows none, the result is zero."""
-    split = (x.flatten(0, -3).unflatten(-1, (heads, -1)).transpose(1, 2) for x in (queries, keys, values))
+    query, key, value = (
+        x.flatten(0, -3).unflatten(-1, (heads, -1)).transpose(1, 2) for x in (queries, keys, values)
+    )
     mask = mask.flatten(0, -2)[:, None, None]
     some = mask.any(-1, keepdim=True)
-    read = scaled_dot_product_attention(*split, attn_mask=mask | ~some) * some  # type: ignore[call-arg]
+    read = scaled_dot_product_attention(query, key, value, attn_mask=mask | ~some) * some
     return read.transpose(1, 2).reshape(queries.shape)
 
 

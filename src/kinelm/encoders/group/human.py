@@ -62,9 +62,9 @@ class HumanEncoder(Encoder):
         size = stride * feature_size(len(self.view.layout), dimensions)
         self.patches = nn.Sequential(nn.Linear(size, 2 * out_dim), nn.ReLU(), nn.Linear(2 * out_dim, out_dim))
         self.over_time = nn.ModuleList(
-            nn.ModuleList([nn.Conv1d(out_dim, out_dim, 5, padding=2, groups=out_dim), FeedForward(out_dim)])
-            for _ in range(layers)
+            nn.Conv1d(out_dim, out_dim, 5, padding=2, groups=out_dim) for _ in range(layers)
         )
+        self.feed_forward = nn.ModuleList(FeedForward(out_dim) for _ in range(layers))
         self.feature_dim = feature_dim
         if image_model:
             self.frames = nn.Sequential(nn.LayerNorm(feature_dim), nn.Linear(feature_dim, out_dim))
@@ -99,7 +99,7 @@ class HumanEncoder(Encoder):
         )
         place, facing, velocity = masked_mean(state, mask[..., 0], 3).split(2, -1)
         tokens, mask = self.patches(features.flatten(3).to(self.norm.weight.dtype)), mask.any(3)[..., 0]
-        for convolution, feed_forward in self.over_time:  # type: ignore[misc]
+        for convolution, feed_forward in zip(self.over_time, self.feed_forward, strict=True):
             tracks = (tokens * mask[..., None]).flatten(0, 1).mT
             tokens = feed_forward(tokens + convolution(tracks).mT.reshape(tokens.shape))
         if view.image_model:
