@@ -91,11 +91,20 @@ def _roles(names: list[str]) -> dict[str, str]:
 
 
 def _bare_layout(path: Path) -> Layout:
+    """Data starts at the first line that is mostly numbers, so that a damaged one is not taken for a title."""
+    above = ""
     for number, line in enumerate(preview(path)):
-        for separator in SEPARATORS if not line.lstrip().startswith("#") else ():
-            cells = [cell.strip() for cell in split(line.rstrip(f"{separator} \r"), separator)]
-            if len(cells) > 1 and all(map(_NUMBER.fullmatch, cells)) and len(cells) in _BARE:
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        for separator in SEPARATORS:
+            cells, names = (split(text.rstrip(f"{separator} \r"), separator) for text in (line, above))
+            if len(cells) in _BARE and 2 * sum(bool(_NUMBER.fullmatch(c.strip())) for c in cells) >= len(
+                cells
+            ):
+                if len(names) == len(cells):
+                    raise KineLMError(f"{path}: the header {above.strip()[:80]!r} needs the columns x and y.")
                 return Layout(path, separator, _BARE[len(cells)], number)
+        above = line
     raise KineLMError(
         f"{path}: has no header with time, x and y, and is neither ETH/UCY (frame id x y) nor TUM "
         "(time x y z qx qy qz qw). Add such a header."

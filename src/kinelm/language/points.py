@@ -58,7 +58,7 @@ class Points(Field):
 
     def line(self, values: Mapping[str, list[Any]], like: Float[Tensor, "rows count 2"]) -> Tensor:
         """What the points are measured from: zero, or the line towards each row's earlier point."""
-        if self.towards not in values:
+        if self.towards is None or self.towards not in values:
             return torch.zeros_like(like)
         return self.stacked(values[self.towards])[0][:, :1] * _numbers(like) / self.horizon
 

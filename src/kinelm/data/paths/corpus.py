@@ -81,5 +81,5 @@ def write_corpus(
                     filmed or len(tracks.video) > 0,
                 )
         header = {"format": FORMAT, "interval": interval, "image_model": image_model if filmed else None}
-        header |= {"generated": generated, "splits": splits}
-        (scratch / HEADER).write_text(json.dumps(header, indent=1), encoding="utf-8")
+        text = json.dumps({**header, "generated": generated, "splits": splits}, indent=1)
+        (scratch / HEADER).write_text(text, encoding="utf-8")

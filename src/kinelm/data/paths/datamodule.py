@@ -203,7 +203,7 @@ class PathBatches(Dataset):
         now = rows + backwards * (data.steps + 1 - data.observed)
         windows = Windows.cut(self.tracks, now, data.observed, data.steps, data.goal_steps, backwards)
         exact = windows.vary(data.variation, rng) if self.training else windows.history
-        moves = (
+        moves: Any = (
             rationales.moves(exact, windows.future, data.corpus.interval) if "rationale" in data.texts else []
         )
         windows.centre()

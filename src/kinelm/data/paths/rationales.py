@@ -62,7 +62,8 @@ def write_rationales(
     tracks: Tracks, video: Video, ask: Asker, interval: float, observed: int, steps: int, every: int
 ) -> dict[int, str]:
     """Model-labelled rationales for every so many windows of one walker, whose video starts at tick 0."""
-    waiting, views, written = tracks.windows(observed, steps)[::every].tolist()[::-1], [], {}
+    waiting, written = tracks.windows(observed, steps)[::every].tolist()[::-1], {}
+    views: list[np.ndarray] = []
     for time, image in video.frames(1 / interval):
         while waiting and views and time > tracks.tick[waiting[-1]] * interval + 1e-3:
             row = waiting.pop()

@@ -115,7 +115,8 @@ class Windows:
         def lots(chance: float) -> np.ndarray:
             return rng.random(count) < chance
 
-        size = np.exp(rng.uniform(*np.log(how.scale), count) * (free & lots(how.scaled)))
+        low, high = np.log(how.scale)
+        size = np.exp(rng.uniform(low, high, count) * (free & lots(how.scaled)))
         factor = np.column_stack([size, np.where(free & lots(how.mirror), -size, size)])[:, None]
         noise = (rng.uniform(0, how.noise, count) * lots(how.noisy))[:, None, None]
         exact = self.history * factor
