@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kinelm.importing import importing
+
 if TYPE_CHECKING:
     from kinelm.errors import KineLMError
     from kinelm.io.bvh import read_bvh
@@ -29,4 +31,5 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'kinelm' has no attribute {name!r}")
-    return getattr(import_module(f"kinelm.{_HOMES[name]}"), name)
+    with importing():
+        return getattr(import_module(f"kinelm.{_HOMES[name]}"), name)

@@ -1,27 +1,36 @@
-"""Saved models and checkpoints: a part's spec as JSON, its weights as tensors, and nothing pickled."""
+"""Saved models and checkpoints: a part's spec as JSON, its weights as tensors, and nothing pickled.
+
+PyTorch and Lightning are imported only once a model's files have been found.
+"""
 
 import json
 import pickle
 import re
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-
-from kinelm.component import FORMAT, Component, build
 from kinelm.errors import KineLMError
 from kinelm.files import staged_files
-from kinelm.geometry import skeleton, timing
+from kinelm.importing import importing
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from kinelm.component import Component
 
 BUNDLED = Path(__file__).parent / "bundled"
 _DESCRIPTION, _WEIGHTS, _TOKENIZER = "model.json", "model.safetensors", "tokenizer.json"
+_MISSING = "No model at {}. Give a model folder, a .ckpt file or a hub id."
 
 
-def save(model: Component, folder: str | Path, half: bool = False) -> None:
+def save(model: "Component", folder: str | Path, half: bool = False) -> None:
     """Write a model folder. `half` stores weight matrices as float16, which halves the size."""
+    from safetensors.torch import save_file
+
+    from kinelm.component import FORMAT
+    from kinelm.geometry import skeleton, timing
+
     description = {
         "format": FORMAT,
         "frame_rate": timing.FPS,
@@ -53,43 +62,64 @@ def load(source: str | Path | None = None, part: str | None = None) -> Any:
             model that ships in the package.
         part: Load this part alone, such as "tokenizer", "language_model" or "encoders.tracking".
     """
-    path = _locate(source)
-    try:
-        spec, weights = _read_folder(path) if path.is_dir() else _read_product(path)
-        parts = _parts(spec)
-        if (part or "") not in parts:
-            raise KineLMError(f"{path} has no part {part!r}. It has: {', '.join(filter(None, parts))}.")
-        model = build(parts[part or ""])
-        model.load_state_dict(_below(weights, part or ""))
-    except KineLMError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, EOFError, SafetensorError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise KineLMError(f"{path} is damaged or incomplete ({reason}). Copy or export it again.") from error
+    path = local(source) or _downloaded(str(source))
+    with importing():
+        model = _load(path, part or "")
     model.source = "bundled" if path == BUNDLED else str(source)
     return model.eval()
 
 
-def _locate(source: str | Path | None) -> Path:
-    if source is None or source == "bundled":
-        return BUNDLED
-    if Path(source).exists():
-        return Path(source)
-    missing = f"No model at {source}. Give a model folder, a .ckpt file or a hub id."
+def local(source: str | Path | None) -> Path | None:
+    """The folder or checkpoint that a source names, or None for a hub id."""
+    path = BUNDLED if source is None or source == "bundled" else Path(source)
+    if path.is_dir() and not (path / _DESCRIPTION).exists():
+        hint = f" Did you mean {path / 'model'}?" if (path / "model" / _DESCRIPTION).exists() else ""
+        raise KineLMError(f"{path} is not a saved model: it has no {_DESCRIPTION}.{hint}")
+    if path.exists():
+        return path
     hub_like = isinstance(source, str) and re.fullmatch(r"\w[\w-]*/[\w.-]+", source)
-    if not hub_like or Path(source).parent.exists() or Path(source).suffix == ".ckpt":
-        raise KineLMError(missing)
+    if not hub_like or path.parent.exists() or path.suffix == ".ckpt":
+        raise KineLMError(_MISSING.format(source))
+    return None
+
+
+def _downloaded(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(str(source), allow_patterns=[_DESCRIPTION, _WEIGHTS, _TOKENIZER]))
+        return Path(snapshot_download(name, allow_patterns=[_DESCRIPTION, _WEIGHTS, _TOKENIZER]))
     except Exception as error:
-        raise KineLMError(f"{missing} The hub answered: {type(error).__name__}.") from error
+        raise KineLMError(f"{_MISSING.format(name)} The hub answered: {type(error).__name__}.") from error
 
 
-def _read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    if not (folder / _DESCRIPTION).exists():
-        raise KineLMError(f"{folder} is not a saved model: it has no {_DESCRIPTION}.")
+def _load(path: Path, part: str) -> Any:
+    from safetensors import SafetensorError
+
+    from kinelm.component import build
+    from kinelm.uninitialised import Uninitialised
+
+    try:
+        spec, weights = _read_folder(path) if path.is_dir() else _read_product(path)
+        parts = _parts(spec)
+        if part not in parts:
+            raise KineLMError(f"{path} has no part {part!r}. It has: {', '.join(filter(None, parts))}.")
+        with Uninitialised():
+            model = build(parts[part])
+        model.load_state_dict(_below(weights, part))
+    except KineLMError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, EOFError, SafetensorError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise KineLMError(
+            f"{path} is damaged or incomplete ({reason}). Copy or export it again or, if a newer KineLM "
+            "wrote it, upgrade."
+        ) from error
+    return model
+
+
+def _read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, "Tensor"]]:
+    from safetensors.torch import load_file
+
     description = json.loads((folder / _DESCRIPTION).read_bytes())
     _check_format(description, folder)
     for spec in _parts(description["model"]).values():
@@ -100,6 +130,8 @@ def _read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """A Lightning checkpoint of ours, memory-mapped."""
+    import torch
+
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
@@ -116,19 +148,21 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def _read_product(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+def _read_product(path: Path) -> tuple[dict[str, Any], dict[str, "Tensor"]]:
     checkpoint = read_checkpoint(path)
     return checkpoint["kinelm"]["model"], _below(checkpoint["state_dict"], checkpoint["kinelm"]["prefix"])
 
 
 def _check_format(description: dict[str, Any], path: Path) -> None:
+    from kinelm.component import FORMAT
+
     if description["format"] > FORMAT:
         raise KineLMError(
             f"{path} has format {description['format']}, and this KineLM reads up to {FORMAT}. Upgrade KineLM."
         )
 
 
-def _below(weights: dict[str, torch.Tensor], name: str) -> dict[str, torch.Tensor]:
+def _below(weights: dict[str, "Tensor"], name: str) -> dict[str, "Tensor"]:
     prefix = f"{name}." if name else ""
     return {key.removeprefix(prefix): value for key, value in weights.items() if key.startswith(prefix)}
 

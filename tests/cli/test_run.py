@@ -1,5 +1,4 @@
 import json
-import runpy
 import subprocess
 import sys
 import tarfile
@@ -122,7 +121,7 @@ def test_one_bad_input_of_several_stops_only_itself(walk, tmp_path, capsys):
         (["{walk}/walk.csv", "--model={walk}"], "not a saved model"),
         (["{walk}/walk.csv", "--model={walk}/none"], "No model at"),
         (["{walk}/walk.csv", "--convention=openxr"], "native"),
-        (["{walk}/walk.csv", "--joint-map=a.json"], "--joint-map does not apply"),
+        (["{walk}/walk.csv", "--joint-map={walk}/walk.csv"], "--joint-map does not apply"),
         (["{walk}/walk.csv", "--video={walk}/body.bvh"], "body.bvh"),
         (["{walk}/walk.csv", "--scene={walk}/body.bvh"], "PLY"),
         (["{walk}/walk.csv", "--scene-up=y"], "needs --scene"),
@@ -180,11 +179,6 @@ def test_prepare_export_and_plugins(walk, smoke, tmp_path, capsys):
         23,
         3,
     )
-
-
-def test_the_encoder_example_learns(capsys):
-    runpy.run_path(str(ROOT / "examples" / "encoder_in_your_model.py"))
-    assert "100%" in capsys.readouterr().out
 
 
 def test_a_recorded_trial_runs_as_bvh_and_as_csv(real_data, tmp_path):

@@ -1,6 +1,7 @@
 """Every subcommand's options."""
 
 from argparse import SUPPRESS, ArgumentParser
+from importlib import import_module
 from pathlib import Path
 
 from kinelm import __version__
@@ -11,6 +12,13 @@ LIGHTNING = {
     "validate": "score a model on the val split, and print the paper's tables",
     "test": "the same on the test split",
     "predict": "write a model's outputs for each window of a corpus",
+}
+#: Subcommands with a module of their own, which has `add_arguments` and `run`.
+OWN_MODULE = {
+    "stream": "track live, over JSON lines on standard input and output",
+    "describe": "answer a question about a group of people",
+    "waypoints": "forecast the next points of a path",
+    "score": "score another program's predictions",
 }
 
 
@@ -32,6 +40,8 @@ def parser() -> ArgumentParser:
         command(name, summary)
     _recipe(command("recipe", "train every stage in order; run it again to resume"))
     _ask(command("ask", "answer a question about a scene"))
+    for name, summary in OWN_MODULE.items():
+        import_module(f"kinelm.cli.{name}").add_arguments(command(name, summary))
     export = command("export", "write a checkpoint as a model folder")
     export.add_argument("source", metavar="CHECKPOINT")
     export.add_argument("--out", type=Path, required=True, metavar="DIR")
@@ -56,6 +66,7 @@ def _run(run: ArgumentParser) -> None:
     run.add_argument(
         "--at", type=float, metavar="SECONDS", help="forecast from this time on the input's clock"
     )
+    run.add_argument("--horizon", type=float, metavar="SECONDS", help="length of the futures (default: 5)")
     log = run.add_argument_group("tracking logs")
     log.add_argument("--convention", metavar="NAME", help="native (default), openxr, unity, unreal or aria")
     log.add_argument("--columns", type=Path, metavar="F", help="a column map, as YAML or JSON")
@@ -96,7 +107,7 @@ def _body_files(command: ArgumentParser) -> None:
 
 
 def _prepare(prepare: ArgumentParser) -> None:
-    prepare.add_argument("kind", choices=("bvh", "nymeria", "humanml3d", "joints"))
+    prepare.add_argument("kind", choices=("bvh", "nymeria", "humanml3d", "joints", "groups"))
     prepare.add_argument("source", type=Path, metavar="SOURCE")
     prepare.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="a new corpus, or one to add to"
@@ -131,7 +142,9 @@ def _prepare(prepare: ArgumentParser) -> None:
 
 
 def _recipe(recipe: ArgumentParser) -> None:
-    recipe.add_argument("name", metavar="NAME", help="smoke, small, video, paper, or a recipe folder")
+    recipe.add_argument(
+        "name", metavar="NAME", help="smoke, finetune, small, paper and others, or a recipe folder"
+    )
     recipe.add_argument("--out", type=Path, required=True, metavar="DIR")
     recipe.add_argument("--data", type=Path, metavar="DIR", help="BVH files, raw Nymeria or a corpus")
     recipe.add_argument(

@@ -5,6 +5,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,21 @@ from typing import Any
 import kinelm
 from kinelm import registry
 from kinelm.errors import KineLMError
+from kinelm.importing import importing
 
-_PREDICTION = ("modes", "seed", "at", "exact_spatial")
+_SURROUNDINGS = ("model", "device", "scene", "scene_units", "scene_up", "video")
+_PREDICTION = ("modes", "seed", "at", "horizon", "exact_spatial")
 
 
 def demo(out: Path) -> int:
+    recording, room = out / "demo-recording.csv", out / "demo-room.ply"
+    with importing():
+        _generate(recording, room)
+    print(f"Generated {recording} and {room}.", flush=True)
+    return run([recording], out, scene=room)
+
+
+def _generate(recording: Path, scan: Path) -> None:
     import numpy as np
 
     from kinelm.data.generated import generate
@@ -27,15 +38,13 @@ def demo(out: Path) -> int:
 
     motion, _ = generate([("walk", 3), ("left", 3), ("stand", 1), ("jump", 6), ("right", 3), ("walk", 1)])
     rng = np.random.default_rng(0)
-    write_tracking(motion.three_points(), out / "demo-recording.csv")
+    write_tracking(motion.three_points(), recording)
     room = furnish(motion, rng)
     scans = [room.scan(rng) for _ in range(6)]
     points, colors = (
         np.concatenate([getattr(scan, name) for scan in scans]) for name in ("points", "colors")
     )
-    write_scene(out / "demo-room.ply", Scene(points, colors))
-    print(f"Generated {out / 'demo-recording.csv'} and {out / 'demo-room.ply'}.")
-    return run([out / "demo-recording.csv"], out, scene=out / "demo-room.ply")
+    write_scene(scan, Scene(points, colors))
 
 
 def run(inputs: list[Path], out: Path, **options: Any) -> int:
@@ -44,15 +53,19 @@ def run(inputs: list[Path], out: Path, **options: Any) -> int:
         raise KineLMError(
             f"{count} inputs are called {stem}, so they would share {out / stem}. Run them apart."
         )
-    if out.exists() and not out.is_dir():
-        raise KineLMError(f"--out {out} is a file. Give a folder.")
-    settings = {key: options.pop(key) for key in _PREDICTION if key in options}
-    model, scene, video = _model_and_surroundings(options)
+    settings, given = (
+        {key: options.pop(key) for key in keys if key in options} for keys in (_PREDICTION, _SURROUNDINGS)
+    )
+    read = lru_cache(1)(lambda path: _read(path, options))
+    with importing():
+        if len(inputs) == 1:
+            read(inputs[0])  # A mistake in the file need not wait for the model.
+        model, scene, video = _model_and_surroundings(given)
     failed = 0
     for path in inputs:
         folder = out if len(inputs) == 1 else out / path.resolve().stem
         try:
-            prediction = _predict(model, path, scene, video, options, settings, folder)
+            prediction = _predict(model, path, read(path), scene, video, settings, folder)
         except KineLMError as error:
             if len(inputs) == 1:
                 raise
@@ -73,16 +86,17 @@ def run(inputs: list[Path], out: Path, **options: Any) -> int:
 def ask(
     question: str | None = None, position: list[float] | None = None, facing: float = 0.0, **options: Any
 ) -> None:
-    from kinelm.data.alignment import standpoint
-    from kinelm.models.asking import ask
-
-    model, scene, video = _model_and_surroundings(options)
+    with importing():
+        model, scene, video = _model_and_surroundings(options)
+        from kinelm.data.alignment import standpoint
+        from kinelm.models.asking import ask
     scene, head = standpoint(scene, position)
     print(ask(model, scene, head, math.radians(facing), question, video, **options))
 
 
 def prepare(kind: str, source: Path, out: Path, rooms: int = 0, **options: Any) -> None:
-    importer = getattr(import_module(f"kinelm.data.importers.{kind}"), f"prepare_{kind}")
+    with importing():
+        importer = getattr(import_module(f"kinelm.data.importers.{kind}"), f"prepare_{kind}")
     print(_call(importer, f"`prepare {kind}`", source, out, **options))
     if rooms:
         from kinelm.data.rooms import furnish_corpus
@@ -103,6 +117,7 @@ def export(source: str, out: Path, half: bool = False) -> None:
     print(f"Wrote {out}")
 
 
+@importing()
 def plugins() -> None:
     for role in registry.ROLES:
         print(role)
@@ -120,46 +135,50 @@ def plugins() -> None:
 
 def _model_and_surroundings(options: dict[str, Any]) -> tuple[Any, Any, Any]:
     """Load what the options name, and take those options out."""
-    import torch
-
     about_scene = {key: options.pop(f"scene_{key}") for key in ("units", "up") if f"scene_{key}" in options}
     if about_scene and "scene" not in options:
         raise KineLMError(f"--scene-{min(about_scene)} needs --scene.")
     scene = kinelm.read_scene(options.pop("scene"), **about_scene) if "scene" in options else None
     video = kinelm.read_video(options.pop("video")) if "video" in options else None
-    model, device = kinelm.load(options.pop("model", None)), options.pop("device", None)
+    return load_model(options.pop("model", None), options.pop("device", None)), scene, video
+
+
+def load_model(source: str | None, device: str | None) -> Any:
+    """The model that `--model` names, on the device that `--device` names."""
+    model = kinelm.load(source)
+    import torch
+
     if not hasattr(model, "predict"):
         raise KineLMError(f"{model.source} is a {type(model).__name__}. --model needs a whole model.")
     try:
-        return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")), scene, video
+        return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     except (RuntimeError, AssertionError) as error:
         raise KineLMError(f"--device {device} is not available. Use cpu.") from error
 
 
+def _read(path: Path, options: dict[str, Any]) -> Any:
+    if path.suffix.lower() != ".bvh":
+        return _call(kinelm.read_tracking, "a tracking log", path, **options)
+    from kinelm.io.bvh import read_bvh_recording
+
+    return _call(read_bvh_recording, "a BVH file", path, **options)
+
+
 def _predict(
-    model: Any,
-    path: Path,
-    scene: Any,
-    video: Any,
-    options: dict[str, Any],
-    settings: dict[str, Any],
-    folder: Path,
+    model: Any, path: Path, recording: Any, scene: Any, video: Any, settings: dict[str, Any], folder: Path
 ) -> Any:
     from kinelm.inference.prediction import FILES
     from kinelm.io.aria import read_points
-    from kinelm.io.bvh import read_bvh_recording
 
     if path.resolve() in [(folder / name).resolve() for name in FILES]:
         raise KineLMError(f"The result would overwrite the input {path}. Choose another --out.")
     if path.suffix.lower() == ".bvh":
-        recording = _call(read_bvh_recording, "a BVH file", path, **options)
         prediction = model.predict(recording.tracking, scene, video, progress=True, **settings)
         prediction.compare(recording.motion, recording.joints)
     else:
-        tracking = _call(kinelm.read_tracking, "a tracking log", path, **options)
         if scene is None and "scene" in model.input_names:
             scene = read_points(path)
-        prediction = model.predict(tracking, scene, video, progress=True, **settings)
+        prediction = model.predict(recording, scene, video, progress=True, **settings)
     prediction.save(folder)
     return prediction
 

@@ -5,6 +5,7 @@ machines can add to one corpus, and an interrupted import carries on where it st
 """
 
 import hashlib
+import io
 import json
 import re
 from collections import Counter
@@ -27,6 +28,7 @@ RATE = 30
 #: Columns of a clip's `frames.npy`.
 ROOT, ROTATIONS, POINT_POSITIONS, POINT_ROTATIONS = slice(0, 3), slice(3, 95), slice(95, 104), slice(104, 116)
 _SCENE_ARRAYS = {"points": np.float32, "colors": np.uint8, "features": np.float16, "seen_at": np.float32}
+_REMEDY = "Copy it again, or delete its folder and prepare again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,7 @@ class StoredClip:
         try:
             return (read or _mapped)(str(path), self.digest)
         except (OSError, ValueError, EOFError) as error:
-            raise KineLMError(f"{path} is damaged ({error}). Delete its folder and prepare again.") from error
+            raise KineLMError(f"{path} is damaged ({error}). {_REMEDY}") from error
 
 
 @lru_cache(maxsize=128)
@@ -117,14 +119,16 @@ class Corpus:
                 scratch.write_text(json.dumps({"format": FORMAT, "rate": RATE}))
         if not header.exists():
             raise KineLMError(f"{self.folder} is not a corpus. Make one with `kinelm prepare`.")
-        if (version := _read_json(header)["format"]) > FORMAT:
+        if not isinstance(version := _read_json(header).get("format"), int):
+            raise KineLMError(f"{header} is damaged (it gives no format). {_REMEDY}")
+        if version > FORMAT:
             raise KineLMError(
                 f"{folder} has format {version}, and this KineLM reads {FORMAT}. Upgrade KineLM."
             )
 
     def clips(self, split: str | None = None) -> list[StoredClip]:
         """The clips of a split, or all, in a fixed order."""
-        clips = [_stored(path) for path in sorted(self.folder.glob("clips/[!.]*/clip.json"))]
+        clips = [_stored(path) for path in sorted(self.folder.glob("clips/[!.]*")) if path.is_dir()]
         return [clip for clip in clips if split in (None, clip.split)]
 
     def has(self, source: str, name: str) -> bool:
@@ -149,10 +153,14 @@ class Corpus:
         digest = hashlib.sha256(json.dumps(description).encode())
         with staged(self._place(clip.source, clip.name)) as scratch:
             scratch.mkdir()
+            sizes = {}
             for name, array in arrays.items():
-                np.save(scratch / f"{name}.npy", array)
+                # NumPy's own file writer does not always notice a full disk.
+                np.save(content := io.BytesIO(), array)
+                sizes[f"{name}.npy"] = (scratch / f"{name}.npy").write_bytes(content.getbuffer())
                 digest.update(array.tobytes())
-            (scratch / "clip.json").write_text(json.dumps(description | {"digest": digest.hexdigest()[:16]}))
+            description |= {"digest": digest.hexdigest()[:16], "sizes": sizes}
+            (scratch / "clip.json").write_text(json.dumps(description))
 
     def _place(self, source: str, name: str) -> Path:
         readable = re.sub(r"[^A-Za-z0-9_-]+", "_", f"{source}-{name}")[:80]
@@ -198,19 +206,27 @@ def _arrays(clip: Clip, start: float, origin: np.ndarray) -> dict[str, np.ndarra
     return arrays
 
 
-def _stored(path: Path) -> StoredClip:
-    description = _read_json(path)
-    typed: dict[str, Any] = {
-        "offsets": np.array(description["offsets"]),
-        "captions": [Caption(**caption) for caption in description["captions"]],
-        "questions": [Question(**question) for question in description["questions"]],
-        "generated": tuple(description["generated"]),
-    }
-    return StoredClip(path.parent, **description | typed)
+def _stored(folder: Path) -> StoredClip:
+    description = _read_json(folder / "clip.json")
+    # A copy that was cut short must stop a run now, not when the clip is first drawn.
+    for name, size in description.pop("sizes", {}).items():
+        if (found := (folder / name).stat().st_size if (folder / name).exists() else 0) != size:
+            raise KineLMError(f"{folder / name} is damaged ({found} of {size} bytes). {_REMEDY}")
+    try:
+        typed: dict[str, Any] = {
+            "offsets": np.array(description["offsets"]),
+            "captions": [Caption(**caption) for caption in description["captions"]],
+            "questions": [Question(**question) for question in description["questions"]],
+            "generated": tuple(description["generated"]),
+        }
+        return StoredClip(folder, **description | typed)
+    except (KeyError, TypeError) as error:
+        raise KineLMError(f"{folder / 'clip.json'} is damaged ({error!r}). {_REMEDY}") from error
 
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise KineLMError(f"{path} is damaged ({error}). Delete it and prepare again.") from error
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError) as error:
+        reason = "it is missing" if isinstance(error, OSError) else error
+        raise KineLMError(f"{path} is damaged ({reason}). {_REMEDY}") from error

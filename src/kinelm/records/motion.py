@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
-from kinelm.geometry import kinematics, skeleton
-from kinelm.geometry.rotations import from_quaternions, to_quaternions
+from kinelm.geometry import skeleton
 from kinelm.records.frame import Frame
 from kinelm.records.sampling import interpolate
 from kinelm.records.tracking import Tracking
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _CHUNK = 8192
 
@@ -36,6 +38,10 @@ class Motion:
     @cached_property
     def joints(self) -> np.ndarray:
         """(T, 23, 3) joint positions in metres."""
+        import torch
+
+        from kinelm.geometry import kinematics
+
         joints = np.empty((len(self.time), skeleton.JOINTS, 3))
         offsets = torch.tensor(self.offsets, dtype=torch.float32)
         for start in range(0, len(joints), _CHUNK):
@@ -50,9 +56,18 @@ class Motion:
 
     def three_points(self, name: str = "motion") -> Tracking:
         """What perfect trackers on the head and wrist joints would measure."""
+        import torch
+
+        from kinelm.geometry.rotations import to_quaternions
+
         parts = (slice(start, start + _CHUNK) for start in range(0, len(self.time), _CHUNK))
         rotations = torch.cat([to_quaternions(self._world(part)[:, skeleton.TRACKED]) for part in parts])
         return Tracking(self.time, self.joints[:, skeleton.TRACKED], rotations.numpy(), self.frame, name)
 
-    def _world(self, part: slice) -> torch.Tensor:
+    def _world(self, part: slice) -> "Tensor":
+        import torch
+
+        from kinelm.geometry import kinematics
+        from kinelm.geometry.rotations import from_quaternions
+
         return kinematics.to_world(from_quaternions(torch.tensor(self.rotations[part], dtype=torch.float32)))

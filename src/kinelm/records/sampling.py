@@ -1,9 +1,6 @@
 """Interpolation of sampled positions and rotations."""
 
 import numpy as np
-import torch
-
-from kinelm.geometry.rotations import blend
 
 
 def neighbours(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -21,6 +18,10 @@ def interpolate(
     known: np.ndarray, wanted: np.ndarray, points: np.ndarray, quaternions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(time, ..., 3) points and (time, joints, 4) quaternions at other times. NaN stays NaN."""
+    import torch
+
+    from kinelm.geometry.rotations import blend
+
     before, after, weight = neighbours(known, wanted)
     moved = points[before] + (points[after] - points[before]) * weight.reshape(-1, *[1] * (points.ndim - 1))
     start, end = torch.from_numpy(quaternions[before]), torch.from_numpy(quaternions[after])

@@ -6,6 +6,7 @@ import itertools
 import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,15 +15,10 @@ import yaml
 
 from kinelm import registry, saving
 from kinelm.errors import KineLMError
-from kinelm.files import staged
-from kinelm.training.launch import launch
-from kinelm.training.recipe_data import Plan, plan_of
-from kinelm.training.runs import LAST
-
-_PACKAGE = Path(__file__).parents[1]
-#: In a wheel the configurations lie in the package, and in a checkout at its top.
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").exists() else _PACKAGE.parents[1] / "configs"
-_STATE = "state.json"
+from kinelm.files import naming, staged
+from kinelm.importing import importing
+from kinelm.training.configs import CONFIGS, LAST, read_config
+from kinelm.training.recipe_data import STATE, Plan, plan_of
 
 
 def run_recipe(
@@ -44,7 +40,9 @@ def run_recipe(
         until: Stop after this stage.
     """
     folder, out = _find(name), out.resolve()
-    recipe = yaml.safe_load((folder / "recipe.yaml").read_bytes())
+    recipe = read_config(folder / "recipe.yaml")
+    if not (isinstance(recipe.get("data"), dict) and recipe.get("stages")):
+        raise KineLMError(f"{folder / 'recipe.yaml'} needs a `data` section and a list of `stages`.")
     stages = recipe["stages"]
     if devices < 1 or until not in (None, "data", *stages):
         raise KineLMError(f"--devices must be at least 1, and --until one of data, {', '.join(stages)}.")
@@ -52,21 +50,46 @@ def run_recipe(
     _add_rewards(configs, rewards)
     overrides = _overrides(settings, stages)
     plan = plan_of(recipe["data"] | {key: yaml.safe_load(value) for key, value in overrides["data"]})
-    _prepare(plan, data, out / "corpus", name, bool(overrides["data"]))
-    if until == "data":
-        return
-
+    stale = data is not None or overrides["data"] or not _state(out / "corpus").get("done")
+    if stale and data is None and plan.needs:
+        raise KineLMError(f"The {name} recipe needs --data: {plan.needs}.")
+    if data is not None and not data.exists():
+        raise KineLMError(f"--data {data} does not exist.")
+    changes = {stage: [f"--{key}={value}" for key, value in overrides[stage]] for stage in configs}
     machine = [f"--trainer.devices={devices}", *[f"--trainer.precision={precision}"] * bool(precision)]
+    # A mistyped setting must not wait for its stage, nor move a finished one aside.
+    named = {stages[0] if (stage := setting.partition(".")[0]) == "all" else stage for setting in settings}
+    for stage in filter(named.__contains__, configs):
+        _check_settings(configs[stage], [*machine, *changes[stage]])
+    try:
+        if stale:
+            _prepare(plan, data, out / "corpus")
+        if until != "data":
+            _train(plan, out, configs, changes, machine, devices, until)
+    except (KeyboardInterrupt, OSError) as error:
+        error.add_note("Run the same command again to carry on.")
+        raise
+
+
+def _train(
+    plan: Plan,
+    out: Path,
+    configs: dict[str, Any],
+    changes: dict[str, list[str]],
+    machine: list[str],
+    devices: int,
+    until: str | None,
+) -> None:
+    *stages, _ = configs
     history = plan.fingerprint(out / "corpus")
     for stage in stages:
-        changes = [f"--{key}={value}" for key, value in overrides[stage]]
         history = _digest(
-            history, json.dumps(configs[stage]).replace(json.dumps(str(out))[1:-1], ""), changes
+            history, json.dumps(configs[stage]).replace(json.dumps(str(out))[1:-1], ""), changes[stage]
         )
         if _begin(out / stage, history):
             print(f"{stage}: training in {out / stage}", flush=True)
             resume = [f"--ckpt_path={out / stage / LAST}"] * (out / stage / LAST).exists()
-            _launch("fit", out / stage, configs[stage], [*machine, *changes, *resume], devices)
+            _launch("fit", out / stage, configs[stage], [*machine, *changes[stage], *resume], devices)
             _finish(out / stage, history)
         else:
             print(f"{stage}: already done")
@@ -75,8 +98,7 @@ def run_recipe(
 
     saving.save(saving.load(out / stages[-1] / LAST), out / "model")
     if plan.has_validation(out / "corpus"):
-        changes = [f"--{key}={value}" for key, value in overrides["report"]]
-        _launch("validate", out / "report", configs["report"], [*machine, *changes], devices)
+        _launch("validate", out / "report", configs["report"], [*machine, *changes["report"]], devices)
         report = (out / "report" / "val.txt").read_text(encoding="utf-8")
     else:
         report = "The corpus has no clips in the val split, so nothing was scored."
@@ -104,7 +126,7 @@ def _config(path: Path, out: Path) -> dict[str, Any]:
             return str(out / node.split("/", 2)[2])
         return node
 
-    return moved(yaml.safe_load(path.read_bytes()))
+    return moved(read_config(path))
 
 
 def _add_rewards(configs: dict[str, Any], rewards: Sequence[str]) -> None:
@@ -142,13 +164,15 @@ def _overrides(settings: Sequence[str], stages: list[str]) -> dict[str, list[tup
     return found
 
 
-def _prepare(plan: Plan, source: Path | None, corpus: Path, recipe: str, changed: bool) -> None:
-    if source is None and _state(corpus).get("done") and not changed:
-        return
-    if source is None and plan.needs:
-        raise KineLMError(f"The {recipe} recipe needs --data: {plan.needs}.")
-    if source is not None and not source.exists():
-        raise KineLMError(f"--data {source} does not exist.")
+def _check_settings(config: dict[str, Any], arguments: list[str]) -> None:
+    with importing():
+        from kinelm.training.launch import parse
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch, "stage.yaml")).write_text(yaml.safe_dump(config), encoding="utf-8")
+        parse(["fit", f"--config={path}", *arguments])
+
+
+def _prepare(plan: Plan, source: Path | None, corpus: Path) -> None:
     files = [path for path in sorted([source, *source.rglob("*")] if source else []) if path.is_file()]
     own = [
         (str(path.resolve()), path.stat().st_size, path.stat().st_mtime)
@@ -159,7 +183,8 @@ def _prepare(plan: Plan, source: Path | None, corpus: Path, recipe: str, changed
     # The user's own corpus may lie exactly where the recipe's would, and must stay there.
     in_place = source is not None and source.resolve() == corpus
     if in_place or _begin(corpus, history):
-        plan.prepare(source, corpus)
+        with naming(corpus):
+            plan.prepare(source, corpus)
         _finish(corpus, history)
 
 
@@ -171,16 +196,19 @@ def _begin(folder: Path, history: str) -> bool:
             names = (folder.with_name(f"{folder.name}.previous-{number}") for number in itertools.count(1))
             kept = folder.rename(next(name for name in names if not name.exists()))
             print(f"{folder.name}: its settings or inputs have changed. The earlier result is now in {kept}")
-        _write(folder / _STATE, json.dumps(state := {"history": history, "done": False}))
+        _write(folder / STATE, json.dumps(state := {"history": history, "done": False}))
     return not state["done"]
 
 
 def _finish(folder: Path, history: str) -> None:
-    _write(folder / _STATE, json.dumps({"history": history, "done": True}))
+    _write(folder / STATE, json.dumps({"history": history, "done": True}))
 
 
 def _state(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / _STATE).read_bytes()) if (folder / _STATE).exists() else {}
+    try:
+        return json.loads((folder / STATE).read_bytes()) if (folder / STATE).exists() else {}
+    except ValueError as error:
+        raise KineLMError(f"{folder / STATE} is damaged. Delete it, and that step runs again.") from error
 
 
 def _launch(
@@ -191,6 +219,8 @@ def _launch(
     _write(path, yaml.safe_dump(config, sort_keys=False))
     command = [subcommand, f"--config={path}", *arguments]
     if devices == 1:
+        with importing():
+            from kinelm.training.launch import launch
         launch(command)
         # A trainer and its model refer to each other, and would hold their memory into the next stage.
         gc.collect()

@@ -1,6 +1,5 @@
 """Makes a recipe's corpus from whatever `--data` names."""
 
-import shutil
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from pkgutil import resolve_name
@@ -8,7 +7,10 @@ from typing import Any, Protocol
 
 from kinelm.data.corpus import Corpus, summarise
 from kinelm.errors import KineLMError
+from kinelm.files import copy_folder
 
+#: The file in which a recipe notes how far each of its folders has come.
+STATE = "state.json"
 #: The dataclass that reads a recipe's `data` section, by the section's `kind`.
 _KINDS = {
     "motion": "kinelm.training.recipe_data:MotionPlan",
@@ -81,7 +83,7 @@ class MotionPlan:
             generate_corpus(out, self.generate)
         elif (source / "corpus.json").exists():
             if source.resolve() != out.resolve():
-                shutil.copytree(Corpus(source).folder, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
+                copy_folder(Corpus(source).folder, out, without=STATE)
         elif any(source.glob("body/xdata.npz")) or any(source.glob("*/body/xdata.npz")):
             from kinelm.data.importers.nymeria import prepare_nymeria
 

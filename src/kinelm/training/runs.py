@@ -1,5 +1,6 @@
 """What a run keeps in its folder so that it can be killed at any moment: a checkpoint and its logs."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,8 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
 
 from kinelm.errors import KineLMError
-from kinelm.files import staged
-
-LAST = "last.ckpt"
+from kinelm.files import append, naming, staged
+from kinelm.training.configs import LAST
 
 
 class _Streamed(TorchCheckpointIO):
@@ -23,10 +23,17 @@ class _Streamed(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         # One name for the partial file, so that kills do not leave a pile of them.
         partial = Path(path).with_name(f".{LAST}.partial")
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            torch.save(checkpoint, file)
-        partial.replace(path)
+        try:
+            with naming(path):
+                partial.parent.mkdir(parents=True, exist_ok=True)
+                with partial.open("wb") as file:
+                    torch.save(checkpoint, file)
+                    # A node may fail soon after. The old checkpoint goes only once the new is on the disk.
+                    file.flush()
+                    os.fsync(file)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 class LastCheckpoint(Checkpoint):
@@ -95,7 +102,7 @@ class TableLogger(Logger):
     def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
         row = pd.DataFrame([{"step": step, **metrics}])
         if self._columns is not None and row.columns.isin(self._columns).all():
-            row.reindex(columns=self._columns).to_csv(self.path, mode="a", header=False, index=False)
+            append(self.path, row.reindex(columns=self._columns).to_csv(header=False, index=False))
             return
         if self.path.exists():
             earlier = pd.read_csv(self.path)

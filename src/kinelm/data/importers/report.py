@@ -44,6 +44,8 @@ def import_clips(
         KineLMError: If no clip was added. `label` names the source there and in the progress bar.
     """
     report, seen = ImportReport(), set()
+    if Path(out, "corpus.json").exists():
+        Corpus(out)  # A damaged or newer one is no fault of any clip.
     for name, make in tqdm(jobs, label, total, unit="clip", disable=None):
         try:
             if name in seen:
