@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint api clean
 
 demo: $(VENV)/.installed
 	$(BIN)/kinelm demo --out out/demo
@@ -15,6 +15,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+api: $(VENV)/.dev
+	$(BIN)/python tests/api_page.py
 
 clean:
 	rm -rf $(VENV) out

@@ -77,7 +77,8 @@ def contents():
 def message(capsys):
     error = capsys.readouterr().err
     assert "Traceback" not in error and error.count("kinelm: ") == 1
-    assert (last := error.splitlines()[-1]).startswith("kinelm: ")
+    last = error.splitlines()[-1]
+    assert last.startswith("kinelm: ")
     return last
 
 
