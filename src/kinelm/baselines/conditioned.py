@@ -79,7 +79,7 @@ class Conditioned(Baseline):
 
     def hidden_matrices(self) -> list[Tensor]:
         heads = {id(head.weight) for head in (self.past_head, self.future_head, self.size_head)}
-        attention = [layer.self_attn.in_proj_weight for layer in self.layers]
+        attention: list[Tensor] = [layer.get_parameter("self_attn.in_proj_weight") for layer in self.layers]
         return [weight for weight in super().hidden_matrices() if id(weight) not in heads] + attention
 
     def surroundings(self, batch: Batch) -> tuple[Tensor, Tensor]:

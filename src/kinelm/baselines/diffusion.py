@@ -19,6 +19,33 @@ from kinelm.registry import register
 _ROUTE_GAIN = 2.0
 
 
+class _RouteSkip(nn.Module):
+    """Moves an estimated route towards the noisy one, as far as a Gaussian spread around the estimate would.
+
+    A network takes long to learn that by itself, and until it has, all its samples take one route.
+    """
+
+    basis: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The spread starts as that of a random walk in velocity, which ends about a metre off.
+        summing = torch.ones(PADDED_SPAN, PADDED_SPAN, dtype=torch.float64).tril()
+        walk = summing @ summing
+        basis, sizes, _ = torch.linalg.svd(walk * _ROUTE_GAIN / walk[-1].norm())
+        self.register_buffer("basis", basis.float().contiguous())
+        self.log_variance = nn.Parameter(
+            2 * (sizes[:, None] * torch.tensor([0.8, 0.6, 0.1, 1])).log().float()
+        )
+
+    def forward(self, estimate: Tensor, noisy: Tensor, signal: Tensor, spread: Tensor) -> Tensor:
+        with torch.autocast(noisy.device.type, enabled=False):
+            variance = self.log_variance.exp()
+            gain = signal * variance / (signal.square() * variance + spread.square())
+            surprise = self.basis.T @ (noisy - signal * estimate * _ROUTE_GAIN)
+            return estimate + self.basis @ (gain * surprise) / _ROUTE_GAIN
+
+
 @register("baselines")
 class UniEgoMotion(Conditioned):
     """One transformer denoises past and future together, beside the tokens of scene and video.
@@ -37,6 +64,7 @@ class UniEgoMotion(Conditioned):
         self.steps = steps
         self.noisy_pose = nn.Linear(frames.PAST_SIZE * STRIDE, self.width, bias=False)
         self.noisy_route = nn.Linear(4 * STRIDE, self.width, bias=False)
+        self.skip = _RouteSkip()
         self.level = nn.Sequential(nn.Linear(2, self.width), nn.GELU(), nn.Linear(self.width, self.width))
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
@@ -87,7 +115,9 @@ class UniEgoMotion(Conditioned):
         hidden = self.mix(told + level + self.noisy_pose(pose) + self.noisy_route(route), others, mask)
         before, after = hidden.split(TOKENS, 1)
         past, offsets = self.poses(before, observed)
-        return past, self.future_head(after), offsets
+        pose, route = self.future_head(after).split(frames.PAST_SIZE, -1)
+        route = self.skip(route, noisy[:, PADDED_SPAN:, frames.PAST_SIZE :], signal, spread)
+        return past, torch.cat([pose, route], -1), offsets
 
 
 def _joined(past: Tensor, future: Tensor) -> Tensor:

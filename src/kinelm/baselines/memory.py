@@ -13,16 +13,26 @@ _AT_ONCE = 2**24
 class Memory(nn.Module):
     """Keys with a row of values each. Once it is full, new examples replace the oldest."""
 
-    keys: Tensor
-    values: Tensor
+    key_bytes: Tensor
+    value_bytes: Tensor
     added: Tensor
 
     def __init__(self, capacity: int, key_size: int, value_size: int, dtype: torch.dtype) -> None:
         super().__init__()
         self.log_weights = nn.Parameter(torch.zeros(key_size))
-        self.register_buffer("keys", torch.zeros(capacity, key_size, dtype=torch.float16))
-        self.register_buffer("values", torch.zeros(capacity, value_size, dtype=dtype))
+        self.value_type = dtype
+        # As bytes, since DDP cannot broadcast float16 buffers under bf16 autocast.
+        for name, width in (("key_bytes", 2 * key_size), ("value_bytes", dtype.itemsize * value_size)):
+            self.register_buffer(name, torch.zeros(capacity, width, dtype=torch.uint8))
         self.register_buffer("added", torch.zeros((), dtype=torch.int64))
+
+    @property
+    def keys(self) -> Tensor:
+        return self.key_bytes.view(torch.float16)
+
+    @property
+    def values(self) -> Tensor:
+        return self.value_bytes.view(self.value_type)
 
     @property
     def size(self) -> int:

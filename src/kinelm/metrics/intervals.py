@@ -81,4 +81,4 @@ def _draws(trials: int) -> np.ndarray:
 
 def _summary(values: np.ndarray, trials: int) -> Estimate:
     low, high = np.quantile(values[1:], [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
-    return Estimate(float(values[0]), *((low, high) if trials > 1 else (None, None)), trials)
+    return Estimate(float(values[0]), low if trials > 1 else None, high if trials > 1 else None, trials)

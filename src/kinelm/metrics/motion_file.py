@@ -39,9 +39,8 @@ def read_motion_file(path: Path) -> MotionFile:
     for name, shape in _SHAPES.items():
         if name in arrays:
             _check(path, arrays, name, shape)
-    return MotionFile(
-        path, **arrays, **_texts(path.with_name("result.json")) if path.stem == "motion" else {}
-    )
+    texts = _texts(path.with_name("result.json")) if path.stem == "motion" else {}
+    return MotionFile(path, **texts | arrays)
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
