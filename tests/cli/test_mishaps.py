@@ -253,9 +253,9 @@ def test_mistakes_are_found_before_pytorch_is_imported(work):
     Path("bad.yaml").write_text("model:\n  a: 1\n b: 2\n")
     Path("bad.csv").write_text("time,x\n0,1\n")
     mistakes = {
-        "run absent.csv --out out": "absent.csv: no such file",
+        "run absent.csv --out out": "absent.csv cannot be read",
         "run bad.csv --out out": "bad.csv",
-        "run walk.csv --out out --scene absent.ply": "absent.ply: no such file",
+        "run walk.csv --out out --scene absent.ply": "absent.ply cannot be read",
         "run walk.csv --out out --model corpus": "not a saved model",
         "run walk.csv --out out --convention opnxr": "openxr",
         "run walk.csv --out out --modes 0": "--modes must be",

@@ -25,7 +25,7 @@ def check(command: str, options: dict[str, Any]) -> None:
         elif name == "rooms" and value < 0:
             raise KineLMError(f"--rooms must be at least 1, not {value}.")
         elif missing and (name != "inputs" or missing == paths):
-            raise KineLMError(f"{missing[0]}: no such file or folder.")
+            raise KineLMError(f"{missing[0]} cannot be read: there is no such file or folder.")
 
 
 def _check_writable(out: Path, folder: bool) -> None:
