@@ -18,26 +18,29 @@ import kinelm
 from kinelm.data.groups import GroupData
 from kinelm.data.groups.batches import view_of
 from kinelm.metrics.groups import AnswerAccuracy, answers
+from kinelm.saving import read_checkpoint
 from kinelm.training.launch import launch
 from kinelm.training.recipe import CONFIGS
 
 _PAPER_ROWS = ["llamo-ct", "selector-only", "selector-temporal", "no-talker", "llammo"]
 #: Steps and models of each table. A name other than llammo is a file in configs/groups/variants.
 TABLES = {
-    "accuracy": (1800, ["llammo", "llamo-ct", "no-motion"]),
-    "ablation": (500, [*_PAPER_ROWS, "no-selector", "no-pair-geometry", "2d"]),
+    "accuracy": (1100, ["llammo", "llamo-ct"]),
+    "ablation": (500, [*_PAPER_ROWS, "no-pair-geometry", "no-motion"]),
 }
 
 
 def trained(name, folder, corpus, steps):
-    if not (folder / "val.json").exists():
+    begun = (folder / "last.ckpt").exists()
+    if not begun or read_checkpoint(folder / "last.ckpt")["global_step"] != steps:
         files = ["stage1", *[f"variants/{name}"] * (name != "llammo")]
         settings = {
             "model.init_args.language_model.init_args.text_corpus": corpus / "text",
             "data.init_args.corpus": corpus,
             "trainer.default_root_dir": folder,
             "trainer.max_steps": steps,
-        } | ({"ckpt_path": "last"} if (folder / "last.ckpt").exists() else {})
+            "trainer.limit_val_batches": 0,
+        } | ({"ckpt_path": "last"} if begun else {})
         configs = [f"--config={CONFIGS / 'groups' / file}.yaml" for file in files]
         launch(["fit", *configs, *(f"--{key}={value}" for key, value in settings.items())])
     return kinelm.load(folder / "last.ckpt")

@@ -16,6 +16,7 @@ from kinelm.encoders import (
 )
 from kinelm.encoders.group.human import People
 from kinelm.encoders.group.kinematics import pair_features, person_features
+from kinelm.encoders.group.pooling import Tally
 from kinelm.errors import KineLMError
 
 OFF = [
@@ -53,7 +54,7 @@ def test_order_of_people_changes_nothing_and_every_weight_gets_a_gradient(off):
     tokens, mask = model(**given)
     shuffled = {key: value if key == "question" else value[:, order] for key, value in given.items()}
     assert_close(model(**shuffled)[0], tokens, atol=1e-4, rtol=1e-4)
-    assert tokens.shape == (2, 3, 12) and mask.all()
+    assert tokens.shape == (2, 4, 12) and mask.all()
     model(**inputs(people=1))[0].square().sum().backward()
     assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
 
@@ -83,7 +84,7 @@ def test_only_the_baselines_prompt_grows_with_the_group():
         kind: [encoder(kind)(**inputs(people))[0].shape[1] for people in (2, 22, 60)]
         for kind in (GroupEncoder, CrossTalker)
     }
-    assert lengths == {GroupEncoder: [3, 3, 3], CrossTalker: [8, 88, 240]}
+    assert lengths == {GroupEncoder: [4, 4, 4], CrossTalker: [8, 88, 240]}
 
 
 @pytest.mark.parametrize("kind", [GroupEncoder, CrossTalker])
@@ -149,6 +150,17 @@ def test_socformer_stays_within_a_frame_and_the_other_parts_run_alone():
     assert changed.tolist() == [[False, True, False, False]] * 3
     assert TSTalker(8)(tokens, tokens, mask).shape == tokens.shape
     assert Crosser(8)(tokens[0], mask[0], tokens[0, :, :2], mask[0, :, :2]).shape == (3, 4, 8)
+
+
+def test_the_tally_tells_two_from_four_where_a_mean_cannot():
+    torch.manual_seed(0)
+    tally, tokens, words = Tally(8).eval(), torch.randn(1, 2, 3, 8), torch.randn(1, 2, 8)
+    mask, word_mask = torch.ones(1, 4, 3, dtype=bool), torch.ones(1, 2, dtype=bool)
+    two = tally(tokens, mask[:, :2], words, word_mask)
+    assert (tally(tokens.repeat(1, 2, 1, 1), mask, words, word_mask) - two).abs().max() > 0.1
+    assert not tally.usual.any()
+    tally.train()(tokens, mask[:, :2], words, word_mask)
+    assert_close(tally.usual, tokens.mean((0, 1, 2)) / 10)
 
 
 def test_state_of_someone_who_walks_along_y_and_pairs_under_a_turn():

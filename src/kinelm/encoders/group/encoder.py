@@ -1,12 +1,13 @@
 """LLaMMo's encoder: a group of any size as a fixed number of fusion tokens."""
 
+import torch
 from torch import Tensor, nn
 
 from kinelm.encoders.group.attention import masked_mean
 from kinelm.encoders.group.base import PeopleEncoder
 from kinelm.encoders.group.crosser import Crosser
 from kinelm.encoders.group.human import HumanEncoder, People
-from kinelm.encoders.group.pooling import PersonPooling
+from kinelm.encoders.group.pooling import PersonPooling, Tally
 from kinelm.encoders.group.selector import InteractionSelector, evenly
 from kinelm.encoders.group.social import SocFormer
 from kinelm.encoders.group.talker import TSTalker
@@ -21,7 +22,7 @@ class GroupEncoder(PeopleEncoder):
     Args:
         out_dim: Width of the embeddings.
         human: Encodes each person. Its width is that of all the other parts.
-        frames: Key frames, and so tokens in the prompt.
+        frames: Key frames. The prompt gets a token for each, and one for a count.
         layers: Of TempFormer and of SocFormer.
         pair_dim: Width of SocFormer's code for a pair's geometry. Zero leaves it out.
         selector: False takes evenly spaced frames.
@@ -51,12 +52,13 @@ class GroupEncoder(PeopleEncoder):
         self.temporal = nn.ModuleList(TempFormer(width, heads) for _ in range(layers * temporal))
         self.social = nn.ModuleList(SocFormer(width, heads, pair_dim) for _ in range(layers * social))
         self.talker = TSTalker(width, heads) if talker else None
-        self.pooling = PersonPooling(width, heads)
+        self.pooling, self.tally = PersonPooling(width, heads), Tally(width)
         self.crosser = Crosser(width, heads) if crosser else None
 
     def fuse(
         self, people: People, names: Tensor, mentions: Tensor, words: Tensor, word_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
+        tally = self.tally(people.tokens, people.mask, words, word_mask)
         people = people._replace(tokens=people.tokens + mentions[:, :, None])
         people = self.selector(people, words, word_mask) if self.selector else evenly(people, self.frames)
         temporal = social = people.tokens
@@ -68,4 +70,6 @@ class GroupEncoder(PeopleEncoder):
         # Names come in last. Earlier they are noise, as a name says nothing about what someone does.
         tokens = self.pooling(fused, people.mask, names, masked_mean(words, word_mask, 1))
         mask = people.mask.any(1)
-        return self.crosser(tokens, mask, words, word_mask) if self.crosser else tokens, mask
+        if self.crosser:
+            tokens = self.crosser(tokens, mask, words, word_mask)
+        return torch.cat([tokens, tally], 1), torch.cat([mask, mask.any(1, keepdim=True)], 1)
