@@ -10,13 +10,19 @@ model:
           - runs/small/tracker/last.ckpt
           - runs/small/live/last.ckpt
           - runs/small/pathfinder/last.ckpt
-        brevity: 2.5
+          - runs/small/evaluator/last.ckpt
+        sentences: 12
 data:
   class_path: kinelm.data.WindowData
   init_args:
     corpus: runs/small/corpus
-    batch_size: 32
+    batch_size: 24
+    length_power: 0.6
+    earliest: 4.0
+    augmentation: {proportions: 0.04}
+evaluation:
+  during_fit: false
 trainer:
   default_root_dir: runs/small/refiner
-  max_steps: 300
+  max_steps: 100
   gradient_clip_val: 1.0

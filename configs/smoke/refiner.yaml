@@ -10,6 +10,8 @@ model:
           - runs/smoke/tracker/last.ckpt
           - runs/smoke/live/last.ckpt
           - runs/smoke/pathfinder/last.ckpt
+          - runs/smoke/evaluator/last.ckpt
+        sentences: 2
 data:
   class_path: kinelm.data.WindowData
   init_args:

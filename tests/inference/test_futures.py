@@ -1,9 +1,11 @@
+from copy import copy
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny_models import composite
+from tiny_models import composite, mixed_batch, one_row
 
 import kinelm
 from kinelm import KineLMError
@@ -12,7 +14,8 @@ from kinelm.geometry import pose_features, steering
 from kinelm.geometry.rotations import from_quaternions
 from kinelm.inference.modes import cover
 from kinelm.metrics.functional.physics import foot_skating
-from kinelm.models import Pathfinder
+from kinelm.models import Pathfinder, narrating
+from kinelm.records.windows import Batch
 
 SECONDS = torch.arange(1, 51) / 10
 
@@ -96,11 +99,20 @@ def test_an_impossible_horizon_is_refused(model, walk, horizon):
         model.predict(walk.three_points(), horizon=horizon)
 
 
-def test_motion_is_handed_over_early_and_is_the_final_one(walk):
-    model, early = composite(refiner=True, pathfinder=Pathfinder(3, 8), candidates=4), []
-    prediction = model.predict(walk.three_points(), on_motion=lambda *found: early.append(found))
-    ((futures, probabilities),) = early
-    plain = model.predict(walk.three_points())
-    assert probabilities == plain.probabilities and prediction.future_text == plain.future_text
-    np.testing.assert_array_equal([future.joints for future in futures], plain.arrays()["future_joints"])
-    np.testing.assert_array_equal(prediction.motion.joints, plain.motion.joints)
+def test_motion_is_handed_over_before_any_text_and_is_the_final_one(generated_corpus):
+    model, early = composite(refiner=True, pathfinder=Pathfinder(3, 8), candidates=4, sentences=3), []
+    batch = Batch(mixed_batch(generated_corpus, 2).inputs)
+    found = model.decode_windows(batch, [0, 1], 3, on_motion=lambda decoded: early.append(copy(decoded)))
+    assert len(early) == 1 and early[0].past_text is None and early[0].future_text is None
+    assert len(found.past_text) == 2 and [len(texts) for texts in found.future_text] == [3, 3]
+    torch.testing.assert_close(early[0].futures, found.futures)
+    alone = model.decode_windows(one_row(batch, 1), [1], 3)
+    torch.testing.assert_close(alone.futures[0], found.futures[1], atol=1e-3, rtol=0)
+    assert (alone.past_text[0], alone.future_text[0]) == (found.past_text[1], found.future_text[1])
+
+
+def test_the_sentence_that_most_samples_bear_out_is_kept(generated_corpus, monkeypatch):
+    said = ["a person jumps and sits", "a person walks and turns", "a person walks", "someone walks"]
+    monkeypatch.setattr(narrating, "sample", lambda *_: {"past_text": [said]})
+    batch = Batch(mixed_batch(generated_corpus, 1).inputs)
+    assert composite(sentences=4).decode_windows(batch, [0], 0).past_text == ["a person walks"]

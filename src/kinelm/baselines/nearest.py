@@ -16,7 +16,7 @@ from kinelm.geometry.skeleton import COMMON, HEAD, JOINTS, TRACKED
 from kinelm.geometry.timing import PADDED_SPAN, SPAN
 from kinelm.inference.decoded import Decoded, future_joints
 from kinelm.inference.modes import choose
-from kinelm.metrics.functional.text import words
+from kinelm.metrics.functional.text import agreement
 from kinelm.records.windows import Batch
 from kinelm.registry import register
 
@@ -115,7 +115,7 @@ class NearestNeighbour(Baseline):
         chosen = []
         for rows in memory.values[memory.nearest(keys, self.voters)].cpu().numpy():
             texts = [row.tobytes().rstrip(b"\0").decode() for row in rows]
-            chosen.append(texts[int(_agreement(texts).sum(1).argmax())])
+            chosen.append(texts[int(agreement(texts).sum(1).argmax())])
         return chosen
 
 
@@ -177,7 +177,7 @@ def _examples(batch: Batch) -> dict[str, tuple[Tensor, Tensor, Tensor, Tensor]]:
     for part, keys in (("past", whole), ("future", recent)):
         texts = [text or "" for text in batch.values[f"{part}_text"]]
         stored = torch.stack([_bytes(text) for text in texts]).to(keys.device)
-        examples[f"{part}_captions"] = (keys, stored, 1 - _agreement(texts).to(keys), stored[:, 0] > 0)
+        examples[f"{part}_captions"] = (keys, stored, 1 - agreement(texts).to(keys), stored[:, 0] > 0)
     return examples
 
 
@@ -192,12 +192,6 @@ def _stored_futures(batch: Batch) -> Tensor:
 def _apart(points: Tensor) -> Tensor:
     """(rows, rows) mean distances between (rows, points, 3)."""
     return torch.cdist(points.transpose(0, 1), points.transpose(0, 1)).mean(0)
-
-
-def _agreement(texts: list[str]) -> Tensor:
-    """(texts, texts) shares of words in common, as F-measures."""
-    bags = [set(words(text)) for text in texts]
-    return torch.tensor([[2 * len(a & b) / max(len(a) + len(b), 1) for b in bags] for a in bags])
 
 
 def _bytes(text: str) -> Tensor:

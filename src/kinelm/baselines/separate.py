@@ -17,7 +17,8 @@ from kinelm.inference.decoded import Decoded
 from kinelm.language.decoding import Sampling, decode
 from kinelm.language.template import Task
 from kinelm.models.composite import MotionLM
-from kinelm.models.readout import FUTURE, FUTURE_TEXT, PAST, PAST_TEXT
+from kinelm.models.narrating import FUTURE_TEXT, PAST_TEXT
+from kinelm.models.readout import FUTURE, PAST
 from kinelm.records.windows import Batch, Outputs
 from kinelm.registry import register
 

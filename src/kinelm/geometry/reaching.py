@@ -10,9 +10,9 @@ from kinelm.geometry.rotations import between
 from kinelm.geometry.skeleton import HEAD, TRACKED
 
 #: Share of its full length that an arm may straighten to, short of where the elbow's direction is lost.
-_STRAIGHTEST = 0.999
-#: Metres.
-_LEAN = 0.05
+STRAIGHTEST = 0.999
+#: Metres by which an elbow leans the way that it points.
+LEAN = 0.05
 
 
 def reach(
@@ -33,11 +33,11 @@ def reach(
         target = torch.where(target.isnan(), hand, target)
 
         # The collar bone swings only as far as the arm falls short.
-        longest = ((elbow - shoulder).norm(dim=-1) + (hand - elbow).norm(dim=-1)) * _STRAIGHTEST
+        longest = ((elbow - shoulder).norm(dim=-1) + (hand - elbow).norm(dim=-1)) * STRAIGHTEST
         moved = _middle(collar, shoulder, target, (target - shoulder).norm(dim=-1).minimum(longest))
         world[..., wrist - 3, :, :] = between(shoulder - collar, moved - collar) @ world[..., wrist - 3, :, :]
         # A straight arm has no plane to bend in, so the elbow always leans a little the way that it points.
-        lean = -_LEAN * world[..., wrist - 2, :, 0] * positions[..., point, :1].isfinite()
+        lean = -LEAN * world[..., wrist - 2, :, 0] * positions[..., point, :1].isfinite()
         upper, lower = bend(moved, elbow + moved - shoulder, hand + moved - shoulder, target, lean)
         world[..., wrist - 2 : wrist + 1, :, :] = (
             torch.stack([upper, lower, lower], -3) @ world[..., wrist - 2 : wrist + 1, :, :]

@@ -17,7 +17,7 @@ _AVOIDANCE = 30.0
 #: Metres. Paths nearer than this count as about equally near, since limbs differ by as much.
 _BLUR = 0.2
 #: What a metre of these costs a candidate, beside a metre away from its path: odd postures, and being bent.
-_ODDNESS, _BENDING = 0.7, 0.1
+_ODDNESS, _BENDING = 1.0, 0.1
 #: What it costs, in metres, to spend all frames in furniture.
 _CRASH = 20.0
 

@@ -1,7 +1,7 @@
 """Runs a model over a recording of any length, window by window."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -45,17 +45,8 @@ class _Run:
     timeline: list[Caption] = field(default_factory=list)
     room: SceneWindow | None = None
 
-    def track(
-        self,
-        tracking: Tracking,
-        start: float,
-        modes: int,
-        on_motion: Callable[[Stitcher, np.ndarray, Decoded], None] | None = None,
-    ) -> tuple[Stitcher, np.ndarray, Decoded]:
-        """Decode from `start` to the end. Returns the rotations, the body, and the last window with its futures.
-
-        `on_motion` is given the same once, as soon as the last window's motion is known.
-        """
+    def track(self, tracking: Tracking, start: float, modes: int) -> tuple[Stitcher, np.ndarray, Decoded]:
+        """Decode from `start` to the end. Returns the rotations, the body, and the last window with its futures."""
         end = tracking.time[-1]
         count = int((end - start) * FPS + 1e-3) + 1
         ends = np.arange(count - 1, min(count - 2, PADDED_SPAN - HOP - 1), -HOP)[::-1] + PADDED_SPAN
@@ -69,10 +60,10 @@ class _Run:
             frames, [*range(_WINDOWS_AT_ONCE, len(frames) - 1, _WINDOWS_AT_ONCE), len(frames) - 1]
         )
         quiet = None if self.progress and len(groups) > 2 else True
-        added = 0
-
-        def add(decoded: Decoded) -> None:
-            nonlocal added
+        for group in tqdm([group for group in groups if len(group)], "Tracking", unit="batch", disable=quiet):
+            last, nows = bool(group[-1, -1] == frames[-1, -1]), grid[group[:, -1]]
+            batch, rooms, angle = self.windows(positions[group], rotations[group], nows)
+            decoded = self.decode(batch, rooms, modes * last)
             if decoded.past is None:
                 raise KineLMError("This model has no past motion, so it cannot track. Use a Stage II model.")
             local = decoded.past.local.cpu().clone()
@@ -80,22 +71,12 @@ class _Run:
             for window, quaternions in zip(group, to_quaternions(local), strict=True):
                 stitcher.add(torch.from_numpy(window[seen[window]]), quaternions[seen[window]])
             bodies.append(decoded.past.offsets.cpu().numpy())
-            added += len(group)
-            if on_motion is not None and added == len(frames):
-                on_motion(stitcher, _typical(bodies), decoded)
-
-        for group in tqdm([group for group in groups if len(group)], "Tracking", unit="batch", disable=quiet):
-            last, before, nows = bool(group[-1, -1] == frames[-1, -1]), added, grid[group[:, -1]]
-            batch, rooms, angle = self.windows(positions[group], rotations[group], nows)
-            decoded = self.decode(batch, rooms, modes * last, *[add] * (last and on_motion is not None))
-            if added == before:
-                add(decoded)
             if last and modes and rooms:
                 self.room = rooms[-1]
             for now, text in zip(nows.tolist(), decoded.past_text or [], strict=False):
                 since = max(now - SPAN / FPS, self.timeline[-1].end if self.timeline else start)
                 self.timeline.append(Caption(float(since), now, text))
-        return stitcher, _typical(bodies), decoded
+        return stitcher, np.median(np.concatenate(bodies), 0).astype(np.float64), decoded
 
     def windows(
         self, positions: np.ndarray, rotations: np.ndarray, nows: np.ndarray, observed: float = np.inf
@@ -117,15 +98,11 @@ class _Run:
                 batch.values = inputs.spatial_values([room.spatial for room in rooms])
         return move_data_to_device(batch, self.model.device), rooms, angle
 
-    def decode(
-        self, batch: Batch, rooms: list[SceneWindow], modes: int, *on_motion: Callable[[Decoded], None]
-    ) -> Decoded:
+    def decode(self, batch: Batch, rooms: list[SceneWindow], modes: int) -> Decoded:
         obstacles: list[torch.Tensor | None] = [
             torch.from_numpy(room.obstacles).to(self.model.device) for room in rooms if modes
         ]
-        return self.model.decode_windows(
-            batch, [self.seed] * len(batch), modes, obstacles or None, *on_motion
-        )
+        return self.model.decode_windows(batch, [self.seed] * len(batch), modes, obstacles or None)
 
     def further(self, recent: Motion, observed: float) -> Motion:
         """The likeliest five seconds after a forecast, whose own head and wrists stand in for the trackers."""
@@ -133,10 +110,6 @@ class _Run:
         positions, rotations = points.positions[None, -PADDED_SPAN:], points.rotations[None, -PADDED_SPAN:]
         batch, rooms, _ = self.windows(positions, rotations, recent.time[-1:], observed)
         return futures_of(recent, self.decode(batch, rooms, _ONWARD_MODES))[0]
-
-
-def _typical(bodies: list[np.ndarray]) -> np.ndarray:
-    return np.median(np.concatenate(bodies), 0).astype(np.float64)
 
 
 @torch.inference_mode()
@@ -152,7 +125,6 @@ def predict(
     exact_spatial: bool = True,
     streams: dict[str, Stream] | None = None,
     progress: bool = False,
-    on_motion: Callable[[list[Motion], list[float]], None] | None = None,
 ) -> Prediction:
     """The body for a whole recording, and futures from its end.
 
@@ -165,7 +137,6 @@ def predict(
         horizon: Seconds of future. Texts and probabilities are those of the first five.
         exact_spatial: Give the model Algorithm 1's own answer about the scene. Otherwise it generates one.
         streams: Inputs for a model's further encoders by slot name, on the recording's clock.
-        on_motion: Is given the futures and their probabilities as soon as they are known, before their texts.
     """
     streams = dict(streams or {})
     check_request(
@@ -191,26 +162,18 @@ def predict(
             )
 
     run = _Run(model, scene, streams, seed, exact_spatial, progress)
-    futures: list[Motion] = []
-
-    def forecast(stitcher: Stitcher, offsets: np.ndarray, last: Decoded) -> None:
-        recent = stitcher.grid[-PADDED_SPAN:].clip(start)
-        past = placed(observed, recent, stitcher.at(recent), offsets, model.reaches_trackers)
-        for future in futures_of(past, last):
-            futures.append(carried_on(past, future, horizon, lambda motion: run.further(motion, now)))
-        if on_motion is not None:
-            on_motion(futures, _probabilities(last))
-
-    stitcher, offsets, last = run.track(observed, start, modes, on_motion and forecast)
-    if on_motion is None:
-        forecast(stitcher, offsets, last)
+    stitcher, offsets, last = run.track(observed, start, modes)
+    recent = stitcher.grid[-PADDED_SPAN:].clip(start)
+    past = placed(observed, recent, stitcher.at(recent), offsets, model.reaches_trackers)
+    further = partial(run.further, observed=now)
+    futures = [carried_on(past, future, horizon, further) for future in futures_of(past, last)]
     rotations = stitcher.at(observed.time)
     if len(observed.time) < len(tracking.time):
         rotations = np.concatenate([rotations, _afterwards(run, tracking, len(rotations), rotations[-1])])
     return Prediction(
         motion=placed(tracking, tracking.time, rotations, offsets, model.reaches_trackers),
         futures=futures,
-        probabilities=_probabilities(last),
+        probabilities=[] if last.probabilities is None else last.probabilities[0].tolist(),
         past_text=last.past_text[0] if last.past_text else None,
         future_text=last.future_text[0] if last.future_text else [],
         timeline=run.timeline,
@@ -220,10 +183,6 @@ def predict(
         model=model.source,
         seed=seed,
     )
-
-
-def _probabilities(decoded: Decoded) -> list[float]:
-    return [] if decoded.probabilities is None else decoded.probabilities[0].tolist()
 
 
 def _afterwards(run: _Run, tracking: Tracking, done: int, last: np.ndarray) -> np.ndarray:

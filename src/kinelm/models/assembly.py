@@ -13,6 +13,7 @@ from kinelm.encoders import Encoder
 from kinelm.errors import KineLMError
 from kinelm.language.causal_lm import CausalLM
 from kinelm.language.template import CODEBOOK
+from kinelm.metrics.evaluator import MotionTextEvaluator
 from kinelm.models.pathfinder import Pathfinder
 from kinelm.models.refiner import Refiner
 from kinelm.tokenizers import MotionTokenizer
@@ -42,6 +43,8 @@ class Inheritance:
                 found.arguments["tokenizer"] = model
             elif isinstance(model, Refiner):
                 found.arguments["live_refiner" if model.causal else "refiner"] = model
+            elif isinstance(model, MotionTextEvaluator):
+                found.arguments["critic"] = model
             elif isinstance(model, Pathfinder):
                 found.arguments["pathfinder"] = model
             elif isinstance(model, CausalLM):

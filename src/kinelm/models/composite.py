@@ -19,6 +19,7 @@ from kinelm.language.fields import Codes
 from kinelm.language.loss import answer_loss
 from kinelm.language.prompts import PADDING, Prompts, padded
 from kinelm.language.template import Task
+from kinelm.metrics.evaluator import MotionTextEvaluator
 from kinelm.models import readout
 from kinelm.models.assembly import Inheritance, check_tokenizer
 from kinelm.models.pathfinder import Pathfinder
@@ -28,7 +29,7 @@ from kinelm.records.windows import Batch, Outputs
 from kinelm.registry import register
 from kinelm.tokenizers import MotionTokenizer
 
-_TRAINED_APART = ("tokenizer", "refiner", "live_refiner", "pathfinder")
+_TRAINED_APART = ("tokenizer", "refiner", "live_refiner", "pathfinder", "critic")
 
 
 @register("models")
@@ -46,10 +47,12 @@ class MotionLM(LossComponent):
         refiner: Corrects the decoded past and fits the body. `RefinerTrainer` trains it.
         live_refiner: A causal refiner, which gives a stream its current body.
         pathfinder: Says where the wearer may go. The modes are then steered to cover those paths.
+        critic: A motion-text evaluator, which helps to choose among `sentences`.
         scene_view: What the scene encoder is shown.
         init_from: Model folders, checkpoints or "bundled", to take parts from. Later ones win.
         fresh: Parts not to take from there, such as "encoders.scene" or "refiner".
         candidates: Futures to sample, from which the modes are picked. Zero takes the samples as they come.
+        sentences: Texts to sample, from which one is picked. Zero takes the likeliest word by word.
         temperature: Of sampled fields in prediction. The default is 1.
         top_k: Above zero, prediction samples among this many likeliest tokens.
         brevity: Favours a full stop, in nats. Word by word, the likeliest text runs on into things that
@@ -68,10 +71,12 @@ class MotionLM(LossComponent):
         refiner: Refiner | None = None,
         live_refiner: Refiner | None = None,
         pathfinder: Pathfinder | None = None,
+        critic: MotionTextEvaluator | None = None,
         scene_view: SceneView | None = None,
         init_from: list[str] | None = None,
         fresh: list[str] | None = None,
         candidates: int | None = None,
+        sentences: int | None = None,
         temperature: float | None = None,
         top_k: int | None = None,
         brevity: float | None = None,
@@ -91,6 +96,7 @@ class MotionLM(LossComponent):
         self.refiner: Refiner | None = earlier.part("refiner", refiner)
         self.live_refiner: Refiner | None = earlier.part("live_refiner", live_refiner)
         self.pathfinder: Pathfinder | None = earlier.part("pathfinder", pathfinder)
+        self.critic: MotionTextEvaluator | None = earlier.part("critic", critic)
         self.definitions = earlier.part("tasks", tasks)
         if self.language_model is None or not self.definitions:
             raise KineLMError("MotionLM needs `language_model` and `tasks`, or an `init_from` that has them.")
@@ -131,6 +137,7 @@ class MotionLM(LossComponent):
         view = earlier.part("scene_view", scene_view) or {}
         self.scene_view = view if isinstance(view, SceneView) else SceneView(**view)
         self.candidates: int = earlier.part("candidates", candidates) or 0
+        self.sentences: int = earlier.part("sentences", sentences) or 0
         self.top_k: int = earlier.part("top_k", top_k) or 0
         self.brevity: float = earlier.part("brevity", brevity) or 0.0
         temperature = earlier.part("temperature", temperature)
@@ -147,7 +154,15 @@ class MotionLM(LossComponent):
         self.train()
 
     def arguments(self) -> dict[str, Any]:
-        kept = ("language_model", *_TRAINED_APART, "candidates", "temperature", "top_k", "brevity")
+        kept = (
+            "language_model",
+            *_TRAINED_APART,
+            "candidates",
+            "sentences",
+            "temperature",
+            "top_k",
+            "brevity",
+        )
         return {name: getattr(self, name) for name in kept} | {
             "encoders": dict(self.encoders),
             "decoders": dict(self.decoders),

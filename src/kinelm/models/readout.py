@@ -15,12 +15,13 @@ from kinelm.geometry.timing import PADDED_SPAN
 from kinelm.inference.decoded import Decoded
 from kinelm.inference.modes import select
 from kinelm.language.decoding import Answers, Sampling, decode
+from kinelm.models.narrating import FUTURE_TEXT, PAST_TEXT, narrate
 from kinelm.records.windows import Batch
 
 if TYPE_CHECKING:
     from kinelm.models.composite import MotionLM
 
-PAST, FUTURE, PAST_TEXT, FUTURE_TEXT = "past_motion", "future_motion", "past_text", "future_text"
+PAST, FUTURE = "past_motion", "future_motion"
 
 
 @torch.no_grad()
@@ -58,9 +59,12 @@ def decode_windows(
         return (rows + samples * windows).flatten()
 
     sampling = Sampling(samples, model.temperature, model.top_k, brevity=model.brevity)
-    skip = () if forecasts else (FUTURE, FUTURE_TEXT)
-    answers = decode(model.prompts(batch), task, seeds, sampling, batch.values, skip, {FUTURE: pick})
+    chosen = task.names & {PAST_TEXT, FUTURE_TEXT} - batch.values.keys() if model.sentences else set()
+    prompts, skip = model.prompts(batch), chosen | (set() if forecasts else {FUTURE, FUTURE_TEXT})
+    answers = decode(prompts, task, seeds, sampling, batch.values, skip, {FUTURE: pick})
     place(answers)
+    if wanted := chosen if forecasts else chosen - {FUTURE_TEXT}:
+        narrate(model, prompts, answers, wanted, found, seeds, tracking.get("mask"))
     return _with_the_rest(model, found, answers, len(seeds))
 
 

@@ -7,7 +7,7 @@ from torch.nn.functional import gelu, pad
 
 from kinelm.component import LossComponent
 from kinelm.geometry import kinematics, skeleton, three_point
-from kinelm.geometry.rotations import turn, yaw
+from kinelm.geometry.rotations import turn
 from kinelm.geometry.timing import SPAN
 from kinelm.records.windows import Batch
 from kinelm.registry import register

@@ -7,7 +7,7 @@ hundreds of small tensor operations would take much of the time between two samp
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kinelm.geometry.reaching import _LEAN, _STRAIGHTEST
+from kinelm.geometry.reaching import LEAN, STRAIGHTEST
 from kinelm.geometry.skeleton import CHAINS, FEET, JOINTS, PARENTS, TRACKED
 
 #: Left wrist, right wrist and the two ankles.
@@ -15,7 +15,7 @@ ENDS = np.array([*TRACKED[1:], *FEET[::2]])
 _PARENTS = np.array([0, *PARENTS[1:]])
 _IDENTITY = np.eye(3)
 #: Elbows point backwards and knees forwards.
-_LEANS = np.array([-_LEAN, -_LEAN, _LEAN, _LEAN])[:, None]
+_LEANS = np.array([-LEAN, -LEAN, LEAN, LEAN])[:, None]
 
 
 def joints_of(world: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ def bend_limbs(world: np.ndarray, joints: np.ndarray, targets: np.ndarray) -> No
     collars = ENDS[:2] - 3
     neck = joints[:, collars]
     collar, wanted = base[:, :2] - neck, targets[:, :2] - neck
-    arm = np.minimum(_length(wanted - collar), _STRAIGHTEST * (first + second)[:, :2])
+    arm = np.minimum(_length(wanted - collar), STRAIGHTEST * (first + second)[:, :2])
     swung = _first_bone(collar, wanted, _length(collar), arm)
     world[:, collars] = _between(collar, swung) @ world[:, collars]
     base[:, :2] = neck + swung

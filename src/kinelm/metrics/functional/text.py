@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from types import SimpleNamespace
 
+import torch
+
 ORDERS = 4
 #: Length of what `bleu_counts` returns.
 BLEU_COUNTS = 2 * ORDERS + 2
@@ -13,6 +15,12 @@ BLEU_COUNTS = 2 * ORDERS + 2
 def words(text: str) -> list[str]:
     """Lower-case runs of letters and digits."""
     return re.findall(r"[^\W_]+", text.lower())
+
+
+def agreement(texts: Sequence[str]) -> torch.Tensor:
+    """(texts, texts) shares of words in common, as F-measures."""
+    bags = [set(words(text)) for text in texts]
+    return torch.tensor([[2 * len(a & b) / max(len(a) + len(b), 1) for b in bags] for a in bags])
 
 
 def bleu_counts(text: str, references: Sequence[str]) -> list[int]:
