@@ -62,7 +62,8 @@ class Pathfinder(LossComponent):
         return torch.cat(paths.unbind(), 1), torch.cat(logits.softmax(-1).unbind(), 1) / 2
 
     def step(self, batch: Batch, stage: str) -> Tensor:
-        assert (truth := batch.truth) is not None
+        truth = batch.truth
+        assert truth is not None
         paths, logits = self._both_ways(batch.inputs["tracking"]["features"])
         travel = (truth.future_joints - truth.past_joints[:, -1:])[:, None, :, COMMON, :2].mean(3)
         real = truth.future_mask.float()
