@@ -41,7 +41,8 @@ def recipe(name, out, data, *settings):
 
 
 def test_every_configuration_is_tested_here():
-    assert {path.name for path in CONFIGS.iterdir()} == {"smoke", "small", "video", "paper", "cluster"}
+    recipes = {"smoke", "small", "finetune", "video", "paper", "groups", "llammo", "waypoints", "autotraces"}
+    assert {path.name for path in CONFIGS.iterdir()} == recipes | {"cluster", "comparisons", "ablations"}
     assert {path.name for path in (CONFIGS / "cluster").iterdir()} == {"ddp.yaml", "fsdp.yaml"}
 
 
@@ -127,7 +128,10 @@ def test_a_killed_recipe_ends_with_the_weights_of_an_uninterrupted_one(generated
 
     last = tmp_path / "killed" / "tokenizer" / "last.ckpt"
     with subprocess.Popen([sys.executable, "-m", "kinelm", *command("killed")]) as process:
-        while not last.exists() and process.poll() is None:
+        # A step is logged just after its checkpoint. This waits for a row that the resumed run must replace.
+        while process.poll() is None and not (
+            last.exists() and last.with_name("metrics.csv").read_text().count("\n") > 8
+        ):
             time.sleep(0.01)
         process.send_signal(signal.SIGKILL)
     assert 0 < torch.load(last, weights_only=True)["global_step"] < 60
