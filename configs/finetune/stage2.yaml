@@ -3,7 +3,7 @@ model:
   class_path: kinelm.models.MotionLM
   init_args:
     init_from: [bundled]
-    learning_rate: 1.0e-4  # a higher one learns faster, and overfits a few minutes of motion sooner
+    learning_rate: 1.0e-4  # a higher one learns faster, but overfits a small data set's sentences sooner
     warmup_steps: 20
     corruption: 0.3
 evaluation:

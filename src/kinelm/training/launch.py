@@ -201,7 +201,7 @@ class _CLI(LightningCLI):
 
 
 class _ParsingOnly(_CLI):
-    def _skip(self, *arguments: Any) -> None:
+    def _skip(self, *arguments: Any, **options: Any) -> None:
         """Nothing is built or run."""
 
     _set_seed = before_instantiate_classes = instantiate_classes = _skip
@@ -236,6 +236,7 @@ def _quieten() -> None:
         r"Found \d+ module.* in eval mode",
         ".*sync_dist=True",
         ".*LeafSpec",
+        "Total length of `list` across ranks is zero",  # A corpus without a val split.
     ):
         warnings.filterwarnings("ignore", noise)
     _drop_tips()
