@@ -4,7 +4,8 @@ python benchmarks/groups.py accuracy --run runs/groups [--split test] [--out FIL
 python benchmarks/groups.py ablation --run runs/groups [--split test] [--out FILE]
 
 `--run` is the folder of `kinelm recipe groups --until data`. A model that is not yet in `<run>/<table>/<name>/`
-is trained there first. All models of a table get the same batches and the same number of steps.
+is trained there first. All models get the same batches. In `ablation` they also get the same number of steps.
+`accuracy` has the recipe's own model, and the baseline trained for longer.
 """
 
 import argparse
@@ -23,10 +24,10 @@ from kinelm.training.launch import launch
 from kinelm.training.recipe import CONFIGS
 
 _PAPER_ROWS = ["llamo-ct", "selector-only", "selector-temporal", "no-talker", "llammo"]
-#: Steps and models of each table. A name other than llammo is a file in configs/groups/variants.
+#: Each table's models and their steps. A name other than llammo is a file in configs/groups/variants.
 TABLES = {
-    "accuracy": (1100, ["llammo", "llamo-ct"]),
-    "ablation": (500, [*_PAPER_ROWS, "no-pair-geometry", "no-motion"]),
+    "ablation": dict.fromkeys([*_PAPER_ROWS, "no-pair-geometry", "no-motion"], 500),
+    "accuracy": {"llammo": 700, "llamo-ct": 900},
 }
 
 
@@ -68,18 +69,15 @@ def main(arguments=None):
     parser.add_argument("--models", nargs="+", help="default: the table's own")
     parser.add_argument("--out")
     options = parser.parse_args(arguments)
-    steps, names = TABLES[options.table]
-    steps, corpus, rows = options.steps or steps, options.run / "corpus", {}
+    table, corpus, rows = TABLES[options.table], options.run / "corpus", {}
     data = GroupData(str(corpus), 128)
-    for name in options.models or names:
+    for name in options.models or table:
+        steps = options.steps or table.get(name, min(table.values()))
         model = trained(name, options.run / options.table / name, corpus, steps)
         data.motion = name != "no-motion"
-        rows[name] = score(model, data, options.split)
+        rows[name] = {"steps": steps} | score(model, data, options.split)
     data_sets = {split: data.summary(split) for split in ("train", options.split)}
-    finish(
-        {"split": options.split, "steps": steps, "models": rows, "data": data_sets, "hardware": hardware()},
-        options.out,
-    )
+    finish({"split": options.split, "models": rows, "data": data_sets, "hardware": hardware()}, options.out)
 
 
 if __name__ == "__main__":

@@ -79,13 +79,16 @@ def prompt_length(model, group):
 @torch.inference_mode()
 def measure(sides, options):
     group, seconds = crowd(options.people, options.seconds), {side: [] for side in sides}
+    # One thread's processor time is its elapsed time on an idle machine, and other programs do not add to it.
+    alone = torch.get_num_threads() == 1 and not torch.cuda.is_available()
+    clock = time.process_time if alone else time.perf_counter
     for model in sides.values():
         answers(model, batch_of(model, [crowd(1, 1)]))
     for _ in range(options.rounds):
         for side, model in sides.items():
-            began = time.perf_counter()
+            began = clock()
             answers(model, batch_of(model, [group] * options.clips))
-            seconds[side].append(time.perf_counter() - began)
+            seconds[side].append(clock() - began)
     summary = {"case": "groups", "ratio": round(min(seconds["baseline"]) / min(seconds["ours"]), 2)}
     for side, model in sides.items():
         summary[f"{side}_fps"] = round(options.clips * len(group.time) / min(seconds[side]), 1)
@@ -98,6 +101,7 @@ def measure(sides, options):
         "frames": len(group.time),
         "clips": options.clips,
         "answer_tokens": options.tokens,
+        "clock": clock.__name__,
         "precision": "float32",
         "hardware": hardware(),
         "backbone": sides["ours"].language_model.backbone.name_or_path,

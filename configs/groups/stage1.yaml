@@ -42,5 +42,5 @@ data:
     eval_batch_size: 128
 trainer:
   default_root_dir: runs/groups/stage1
-  max_steps: 1100
+  max_steps: 700
   gradient_clip_val: 1.0
