@@ -136,6 +136,13 @@ def test_velocities_carry_the_last_pose_along_a_straight_line(plain):
     torch.testing.assert_close(held[:, 0], found.future_joints[:, 1])
 
 
+def test_each_velocity_keeps_to_its_rule_over_a_long_horizon():
+    model = baselines.ConstantVelocity(baselines.MeanPose(), fades=[0.0, None])
+    held, going = model.predict(generate([("walk", 6)])[0].three_points(), horizon=10).futures
+    first, second = np.diff(going.root[[0, 49, 98], 0])
+    assert np.ptp(held.root[10:, 0]) < 0.05 and first > 3 and second == pytest.approx(first, rel=0.05)
+
+
 def test_a_stored_window_is_its_own_nearest_neighbour(generated_corpus):
     data = WindowData(generated_corpus, batch_size=12, augmentation=PLAIN, earliest=5.0, seed=0)
     seen, model = data.batches("train", training=True)[0], baselines.NearestNeighbour(16, 1, 1, 1)

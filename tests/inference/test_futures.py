@@ -11,6 +11,7 @@ import kinelm
 from kinelm import KineLMError
 from kinelm.data.generated import generate
 from kinelm.geometry import pose_features, steering
+from kinelm.geometry.covering import medoids
 from kinelm.geometry.rotations import from_quaternions
 from kinelm.inference.modes import cover
 from kinelm.metrics.functional.physics import foot_skating
@@ -116,3 +117,22 @@ def test_the_sentence_that_most_samples_bear_out_is_kept(generated_corpus, monke
     monkeypatch.setattr(narrating, "sample", lambda *_: {"past_text": [said]})
     batch = Batch(mixed_batch(generated_corpus, 1).inputs)
     assert composite(sentences=4).decode_windows(batch, [0], 0).past_text == ["a person walks"]
+
+
+def test_a_longer_horizon_writes_no_more_sentences(walk, monkeypatch):
+    calls, sample = [], narrating.sample
+    monkeypatch.setattr(narrating, "sample", lambda *given: calls.append(given) or sample(*given))
+    prediction = composite(sentences=2).predict(walk.three_points().until(1), modes=1, horizon=6)
+    assert len(calls) == 1 and len(prediction.future_text) == 1 and len(prediction.futures[0].time) == 60
+
+
+@given(st.integers(1, 5), st.integers(0, 99))
+def test_medoids_share_out_all_weight_whatever_the_batch_and_passes_never_cost(count, seed):
+    points = torch.rand(3, 9, 3, generator=torch.Generator().manual_seed(seed))
+    distance, weight = torch.cdist(points[..., :2], points[..., :2]), points[..., 2].softmax(-1)
+    (chosen, shares), (greedy, _) = (medoids(distance, weight, count, passes=passes) for passes in (2, 0))
+    torch.testing.assert_close(shares.sum(1), torch.ones(3))
+    assert torch.equal(medoids(distance[1], weight[1], count)[0], chosen[1])
+    assert len(set(chosen[1].tolist())) == count
+    best, first = (distance[1, rows[1]].amin(0) @ weight[1] for rows in (chosen, greedy))
+    assert best <= first + 1e-6

@@ -153,3 +153,11 @@ def test_the_snippet_in_the_docs_runs(tiny, monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs/streaming.md").read_text("utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
     assert names["body"].joints.shape == (23, 3) and names["live"].forecast.narrated
+
+
+def test_a_method_without_probabilities_or_texts_forecasts_live():
+    from kinelm.baselines import HoldStill, MeanPose
+
+    with pytest.warns(UserWarning, match="no refiner"), stream(HoldStill(MeanPose())) as live:
+        live.extend(*samples([("walk", 1.2)], rate=30))
+    assert live.forecast.future_joints.shape == (1, 50, 23, 3) and live.forecast.probabilities == []

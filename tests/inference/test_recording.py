@@ -14,7 +14,7 @@ from kinelm.data.generated import generate
 from kinelm.data.rooms import furnish
 from kinelm.geometry.skeleton import TRACKED
 from kinelm.inference.modes import choose
-from kinelm.records import Stream, Tracking
+from kinelm.records import Scene, Stream, Tracking
 
 
 @pytest.fixture(scope="module")
@@ -185,3 +185,18 @@ def test_modes_cover_distinct_outcomes_and_avoid_the_scene():
     rows, shares = choose(joints, torch.zeros(10), 3)
     assert places[rows].tolist() == [0, 3, -3] and shares.tolist() == pytest.approx([0.5, 0.3, 0.2])
     assert 0 not in places[choose(joints, (places == 0) * 0.3, 3)[0]]
+
+
+def test_a_higher_floor_after_at_does_not_reach_the_forecast(model):
+    tracking = generate([("walk", 12)])[0].three_points()
+    edge = tracking.until(3).positions[-1, 0, 0] + 3.5
+    tracking.positions[..., 2] += 0.15 * (tracking.positions[:, :1, 0] > edge) + 0.07
+    x, y, z = np.random.default_rng(0).uniform((-2, -2, 0), (18, 2, 2.4), (40_000, 3)).T
+    ground, wall = np.stack([x, y, 0.15 * (x > edge) + 0.07], 1), np.stack([x, 0 * y + 2, z + 0.07], 1)
+    scene = Scene(np.concatenate([ground, wall]))
+    whole, cut = (
+        model.predict(*given, modes=1, at=3).arrays()
+        for given in ((tracking, scene), (tracking.until(3), scene))
+    )
+    np.testing.assert_array_equal(whole["future_joints"], cut["future_joints"])
+    assert distance(whole["joints"][:, TRACKED[0]], tracking.positions[:, 0]).max() < 1e-3

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from tiny_models import composite
 
 from kinelm.optimizer import MuonAdamW, orthogonalised
 
@@ -44,3 +45,23 @@ def test_other_weights_step_as_under_adamw():
     train(ours, MuonAdamW([{"params": ours.parameters()}], lr=0.05), 5)
     train(plain, torch.optim.AdamW(plain.parameters(), lr=0.05), 5)
     torch.testing.assert_close(ours.state_dict(), plain.state_dict())
+
+
+def test_a_language_models_own_output_layer_is_left_to_adamw():
+    model = composite("qwen2", muon=True)
+    hidden = set(map(id, model.hidden_matrices()))
+    assert id(model.language_model.head.weight) not in hidden
+    assert id(model.language_model.backbone.layers[0].mlp.up_proj.weight) in hidden
+
+
+def test_a_gradient_scaler_changes_no_step_and_skips_an_overflow():
+    plain = torch.nn.Linear(8, 8)
+    scaled, scaler = copy.deepcopy(plain), torch.amp.GradScaler("cpu")
+    x, optimizer = torch.randn(32, 8, generator=torch.Generator().manual_seed(1)), optimizer_of(scaled)
+    for factor in (1, torch.inf, 1):
+        optimizer.zero_grad()
+        scaler.scale(factor * (scaled(x) - x - 1).square().mean()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    train(plain, optimizer_of(plain), 2)
+    torch.testing.assert_close(scaled.state_dict(), plain.state_dict())

@@ -9,14 +9,14 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from kinelm.baselines.base import masked_mean
 from kinelm.geometry import kinematics, pose_features, skeleton, three_point
 from kinelm.geometry.placement import Body, hang, join
 from kinelm.geometry.rotations import from_6d, heading, to_6d, turn, yaw
 from kinelm.geometry.timing import FPS, PADDED_SPAN
+from kinelm.masking import masked_mean
 from kinelm.records.windows import Batch
 
-OBSERVED_SIZE = three_point.EGOCENTRIC_SIZE + three_point.DYNAMICS_SIZE
+OBSERVED_SIZE = three_point.OBSERVED_SIZE
 PAST_SIZE = 6 * skeleton.JOINTS
 FUTURE_SIZE = PAST_SIZE + 4
 POSE, PLACE, HEIGHT, HEADING = slice(0, PAST_SIZE), slice(PAST_SIZE, -2), -2, -1
@@ -46,7 +46,7 @@ class FrameHead(nn.Linear):
 
 def observed(features: Float[Tensor, "batch time 54"], mask: Bool[Tensor, "batch time"]) -> Tensor:
     """(batch, time, OBSERVED_SIZE): the same view of the tracking that the composite's refiner has."""
-    return torch.cat([three_point.egocentric(features), three_point.dynamics(features)], -1) * mask[..., None]
+    return three_point.observed(features) * mask[..., None]
 
 
 def offsets_of(sizes: Float[Tensor, "batch 23"]) -> Offsets:

@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, distributed, nn
 
-from kinelm.baselines.base import masked_mean
+from kinelm.masking import masked_mean
 
 #: Distances that are held at once during a search.
 _AT_ONCE = 2**24

@@ -9,6 +9,7 @@ from kinelm.baselines import frames
 from kinelm.baselines.base import Baseline
 from kinelm.geometry.skeleton import JOINTS
 from kinelm.inference.decoded import Decoded
+from kinelm.masking import mean_along
 from kinelm.records.windows import Batch
 from kinelm.registry import register
 
@@ -55,5 +56,5 @@ class RecurrentRegressor(Baseline):
     def _regress(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         first = self.first(frames.observed(features, mask))
         hidden = self.last(torch.cat([first, self.recurrent(first)[0]], -1))
-        mean = (hidden * mask[..., None]).sum(1, keepdim=True) / mask.sum(1).clamp_min(1)[:, None, None]
+        mean = mean_along(hidden, mask, 1)[:, None]
         return self.poses(hidden), frames.offsets_of(self.sizes(mean)[:, 0])

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from kinelm.baselines.base import window_seeds
 from kinelm.errors import KineLMError
 from kinelm.geometry import pose_features
 from kinelm.geometry.placement import Body
@@ -17,6 +16,7 @@ from kinelm.inference.decoded import Decoded
 from kinelm.language.decoding import Sampling, decode
 from kinelm.language.template import Task
 from kinelm.models.composite import MotionLM
+from kinelm.models.method import window_seeds
 from kinelm.models.narrating import FUTURE_TEXT, PAST_TEXT
 from kinelm.models.readout import FUTURE, PAST
 from kinelm.records.windows import Batch, Outputs

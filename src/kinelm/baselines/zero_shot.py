@@ -14,6 +14,7 @@ from torch import nn
 
 from kinelm import inference, saving
 from kinelm.baselines.base import Baseline
+from kinelm.data.pretrained import load_pretrained
 from kinelm.errors import KineLMError
 from kinelm.geometry.timing import FPS, SPAN
 from kinelm.inference.decoded import Decoded
@@ -146,18 +147,8 @@ class ZeroShotNarrator(Baseline):
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        from transformers import AutoModelForImageTextToText, AutoProcessor
-
-        try:
-            processor = AutoProcessor.from_pretrained(self.language_model)
-            dtype = "auto" if self.device.type == "cuda" else torch.float32
-            model = AutoModelForImageTextToText.from_pretrained(self.language_model, dtype=dtype)
-        except (OSError, ValueError) as error:
-            raise KineLMError(
-                f"The vision-language model {self.language_model!r} did not load ({type(error).__name__}). "
-                "Give an image-text-to-text model's hub id or folder."
-            ) from error
+        processor, model = load_pretrained(self.language_model, "AutoModelForImageTextToText")
         # Some processors would enlarge each picture and cut it into 17 tiles.
         if hasattr(processor.image_processor, "do_image_splitting"):
             processor.image_processor.do_image_splitting = False
-        return processor, model.eval()
+        return processor, model

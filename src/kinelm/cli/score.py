@@ -51,17 +51,14 @@ def run(
 ) -> None:
     import torch
 
-    from kinelm import saving
     from kinelm.metrics import Report, format_tables
+    from kinelm.metrics.evaluator import load_evaluator
     from kinelm.metrics.intervals import difference, estimate
     from kinelm.metrics.recordings import score_files
 
     if out is not None and (out.is_dir() or out.suffix.lower() != ".json" or out.name == "result.json"):
         raise KineLMError(f"--out {out} must name a .json file of its own, such as scores.json.")
-    judge = saving.load(evaluator) if evaluator else None
-    if judge is not None and not hasattr(judge, "embed_motion"):
-        raise KineLMError(f"--evaluator: {evaluator} holds no motion-text evaluator.")
-    report = Report(judge, sentence_model)
+    report = Report(load_evaluator(evaluator, "--evaluator") if evaluator else None, sentence_model)
     with torch.no_grad():
         scores = score_files(predictions, truth, report, **options)
         other = score_files(against, truth, report, **options) if against else None

@@ -14,8 +14,8 @@ from kinelm.geometry.rotations import from_6d, heading, to_6d, turn
 from kinelm.geometry.timing import FPS
 
 SIZE = 54
-#: Widths of `egocentric` and `dynamics`.
-EGOCENTRIC_SIZE, DYNAMICS_SIZE = 62, 22
+#: Widths of `egocentric` and `observed`.
+EGOCENTRIC_SIZE, OBSERVED_SIZE = 62, 84
 
 
 def encode(
@@ -109,6 +109,11 @@ def dynamics(features: Float[Tensor, "batch time 54"]) -> Float[Tensor, "batch t
     return torch.cat(
         [turn(moves, -headings(features)[..., None]).flatten(2), 3 * reach.flatten(2), speed], -1
     )
+
+
+def observed(features: Float[Tensor, "batch time 54"]) -> Float[Tensor, "batch time 84"]:
+    """What a network that regresses the body is shown: `egocentric`, then `dynamics`."""
+    return torch.cat([egocentric(features), dynamics(features)], -1)
 
 
 def mirrored(features: Float[Tensor, "*batch 54"]) -> Float[Tensor, "*batch 54"]:

@@ -31,13 +31,8 @@ def check_request(
             f"predict takes a Tracking from kinelm.read_tracking, not a {type(tracking).__name__}."
         )
     for name in ["tracking", *given]:
-        if name not in model.input_names:
-            raise KineLMError(
-                f"The model ({model.source}) has no encoder for {name}; it reads {' and '.join(model.input_names)}. "
-                "Leave that input out, or give a --model that was trained with it."
-            )
-    if not 1 <= modes <= MOST_MODES or seed < 0:
-        raise KineLMError(f"--modes must be from 1 to {MOST_MODES}, and --seed must not be negative.")
+        check_input(model, name)
+    check_sampling(modes, seed)
     if not 1 / FPS <= horizon <= LONGEST_HORIZON:
         raise KineLMError(f"--horizon must be from {1 / FPS} to {LONGEST_HORIZON} seconds, not {horizon}.")
     start, end = tracking.time[[0, -1]]
@@ -53,6 +48,19 @@ def check_request(
             "bridged. If its times are not seconds, give --time-unit."
         )
     _check_head(tracking, end if at is None else at)
+
+
+def check_input(model: WindowModel, name: str, error: type[KineLMError] = KineLMError) -> None:
+    if name not in model.input_names:
+        raise error(
+            f"The model ({model.source}) has no encoder for {name}; it reads {' and '.join(model.input_names)}. "
+            "Leave that input out, or give a --model that was trained with it."
+        )
+
+
+def check_sampling(modes: int, seed: int) -> None:
+    if not 1 <= modes <= MOST_MODES or seed < 0:
+        raise KineLMError(f"--modes must be from 1 to {MOST_MODES}, and --seed must not be negative.")
 
 
 def _check_head(tracking: Tracking, now: float) -> None:

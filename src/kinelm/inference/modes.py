@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
 from kinelm.geometry import steering
+from kinelm.geometry.covering import medoids
 from kinelm.geometry.placement import Body
 from kinelm.geometry.rotations import turn
 from kinelm.geometry.skeleton import COMMON, PELVIS
@@ -54,13 +55,16 @@ def select(
 def cover(
     paths: Float[Tensor, "paths time 2"], weight: Float[Tensor, " paths"], modes: int
 ) -> tuple[Float[Tensor, "modes time 2"], Float[Tensor, " modes"]]:
-    """Routes such that a likely path is near one of them (k-medians), likeliest first, and their shares."""
+    """Routes such that a likely path is near one of them (k-medians), likeliest first, and their shares.
+
+    Paths and routes are metres on the floor, in one frame.
+    """
 
     def apart(others: Tensor) -> Tensor:
         return (paths[:, None] - others).square().sum(-1).add(_BLUR**2).sqrt()
 
     count = min(modes, len(paths))
-    routes = paths[_medoids(apart(paths).mean(-1), weight, torch.zeros_like(weight), count)]
+    routes = paths[medoids(apart(paths).mean(-1), weight, count)[0]]
     for _ in range(12):
         distance = apart(routes)
         members = one_hot(distance.mean(-1).argmin(1), count) * weight[:, None]
@@ -115,22 +119,4 @@ def choose(
     distance = (points[:, None] - points[None]).norm(dim=-1).mean((2, 3))
     weight = (-_AVOIDANCE * colliding).softmax(0)
     penalty = 100 * (colliding - colliding.sort().values[modes - 1]).clamp_min(0)
-    chosen = _medoids(distance, weight, penalty, modes)
-    shares = weight.new_zeros(modes).index_add(0, distance[chosen].argmin(0), weight)
-    shares, order = shares.sort(descending=True, stable=True)
-    return torch.tensor(chosen, device=order.device)[order], shares
-
-
-def _medoids(distance: Tensor, weight: Tensor, penalty: Tensor, modes: int) -> list[int]:
-    def best_beside(others: list[int]) -> int:
-        covered = distance[others].amin(0) if others else torch.full_like(weight, torch.inf)
-        cost = distance.minimum(covered) @ weight + penalty
-        cost[others] = torch.inf
-        return int(cost.argmin())
-
-    chosen: list[int] = []
-    for _ in range(modes):
-        chosen.append(best_beside(chosen))
-    for _ in range(2 * modes):
-        chosen = [*chosen[1:], best_beside(chosen[1:])]
-    return chosen
+    return medoids(distance, weight, modes, penalty)

@@ -1,5 +1,7 @@
 """Joins overlapping windows into one motion at the input's own rate."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from scipy.interpolate import CubicSpline
@@ -31,18 +33,21 @@ class Stitcher:
         self.known[frames] = True
 
     def at(self, time: np.ndarray) -> np.ndarray:
-        """(time, 23, 4) float32 quaternions: cubic between frames, and linear where the head was lost."""
+        """(time, 23, 4) float32 quaternions, once every window has been added."""
+        known = self.grid[self.known.numpy()]
+        time = time.clip(known[0], known[-1]) - self.grid[0]
+        result = np.empty((len(time), JOINTS, 4), dtype=np.float32)
+        for start in range(0, len(time), _CHUNK):
+            result[start : start + _CHUNK] = self._spline(time[start : start + _CHUNK])
+        return result
+
+    @cached_property
+    def _spline(self) -> CubicSpline:
+        """Over seconds from the grid's start: cubic between frames, and linear where the head was lost."""
         known = self.grid[self.known.numpy()]
         _, knots = interpolate(known, self.grid, known, self.rotations[self.known].numpy())
         knots[1:] *= np.where((knots[1:] * knots[:-1]).sum(-1, keepdims=True) < 0, -1, 1).cumprod(0)
-        spline, time = (
-            CubicSpline(self.grid - self.grid[0], knots),
-            time.clip(known[0], known[-1]) - self.grid[0],
-        )
-        result = np.empty((len(time), JOINTS, 4), dtype=np.float32)
-        for start in range(0, len(time), _CHUNK):
-            result[start : start + _CHUNK] = spline(time[start : start + _CHUNK])
-        return result
+        return CubicSpline(self.grid - self.grid[0], knots)
 
 
 def placed(

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 from torch.nn.functional import gelu, normalize, pad
 
+from kinelm import saving
 from kinelm.component import Component
 from kinelm.errors import KineLMError
 from kinelm.geometry.rotations import turn
@@ -130,6 +131,18 @@ class MotionTextEvaluator(Component):
         values = self.retrieval.compute()
         self.retrieval.reset()
         self.report(stage, {name.partition("/")[2]: value for name, value in values.items()}, 1)
+
+
+def load_evaluator(source: str, setting: str) -> MotionTextEvaluator:
+    """A frozen evaluator: this one, or a plugin's with its two `embed` methods. `setting` names it in messages."""
+    # Building a network may draw random numbers, which would change a seeded run.
+    with torch.random.fork_rng(devices=[]):
+        found = saving.load(source)
+    if not hasattr(found, "embed_motion"):
+        raise KineLMError(
+            f"{setting}: {source} holds a {type(found).__name__}. Give a trained MotionTextEvaluator."
+        )
+    return found.requires_grad_(False)
 
 
 def _head(inputs: int, width: int, outputs: int) -> nn.Module:

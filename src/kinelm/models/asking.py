@@ -11,6 +11,7 @@ from kinelm.data import inputs
 from kinelm.data.image_features import video_features
 from kinelm.data.scenes import scene_window, spatial_sentence
 from kinelm.errors import KineLMError
+from kinelm.inference.checks import check_input
 from kinelm.language.decoding import Sampling, decode
 from kinelm.records import Scene, Video
 from kinelm.records.windows import Batch
@@ -44,10 +45,7 @@ def ask(
     window = scene_window(scene, model.scene_view, head, heading, np.inf, np.random.default_rng(0))
     spatial = not question or bool(_ABOUT_FREE_SPACE.search(question))
     for name in ["scene"] * (not spatial or not exact_spatial) + ["video"] * (video is not None):
-        if name not in model.input_names:
-            raise KineLMError(
-                f"The model ({model.source}) has no encoder for {name}. Give a --model that has."
-            )
+        check_input(model, name)
     if spatial and exact_spatial:
         return spatial_sentence(window.spatial)
 

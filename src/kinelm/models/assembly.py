@@ -49,7 +49,7 @@ class Inheritance:
                 found.arguments["pathfinder"] = model
             elif isinstance(model, CausalLM):
                 found.arguments["language_model"], found.codes = model, None
-            elif hasattr(model, "language_model"):
+            elif hasattr(model, "tasks"):
                 given = {name: value for name, value in model.arguments().items() if value is not None}
                 found.encoders |= given.pop("encoders")
                 found.decoders |= given.pop("decoders", {})

@@ -7,8 +7,6 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from kinelm import inference, saving
-from kinelm.component import LossComponent
 from kinelm.data.scenes import SceneView
 from kinelm.encoders import Encoder
 from kinelm.encoders.points import PointDecoder
@@ -22,10 +20,10 @@ from kinelm.language.template import Task
 from kinelm.metrics.evaluator import MotionTextEvaluator
 from kinelm.models import readout
 from kinelm.models.assembly import Inheritance, check_tokenizer
+from kinelm.models.method import Method
 from kinelm.models.pathfinder import Pathfinder
 from kinelm.models.refiner import Refiner
-from kinelm.records import Scene, Tracking, Video
-from kinelm.records.windows import Batch, Outputs
+from kinelm.records.windows import Batch
 from kinelm.registry import register
 from kinelm.tokenizers import MotionTokenizer
 
@@ -33,7 +31,7 @@ _TRAINED_APART = ("tokenizer", "refiner", "live_refiner", "pathfinder", "critic"
 
 
 @register("models")
-class MotionLM(LossComponent):
+class MotionLM(Method):
     """A motion-language model. `fit` trains its language model and encoders on its tasks.
 
     An argument that is left out comes from `init_from`. A part that is given starts from the weights there.
@@ -90,7 +88,7 @@ class MotionLM(LossComponent):
     ) -> None:
         super().__init__()
         earlier = Inheritance.of(init_from or [], fresh or [])
-        self.trained_on, self.source = earlier.trained_on, "unsaved"
+        self.trained_on = earlier.trained_on
         self.language_model: CausalLM = earlier.part("language_model", language_model)
         self.tokenizer: MotionTokenizer = earlier.part("tokenizer", tokenizer)
         self.refiner: Refiner | None = earlier.part("refiner", refiner)
@@ -176,13 +174,13 @@ class MotionLM(LossComponent):
             self.get_submodule(name).eval()
         return self
 
-    @property
-    def input_names(self) -> list[str]:
-        return list(self.encoders)
+    def hidden_matrices(self) -> list[Tensor]:
+        head = self.language_model.head
+        return [weight for weight in super().hidden_matrices() if head is None or weight is not head.weight]
 
     @property
-    def image_model(self) -> str:
-        return str(self.encoders["video"].image_model)
+    def body_network(self) -> Refiner | None:
+        return self.live_refiner or self.refiner
 
     @property
     def reaches_trackers(self) -> bool:
@@ -226,40 +224,16 @@ class MotionLM(LossComponent):
         """One past and `modes` futures per window, with their texts. Values in the batch are given, not generated."""
         return readout.decode_windows(self, batch, seeds, modes, obstacles, on_motion)
 
-    def outputs(self, batch: Batch, modes: int = 3, seed: int = 0) -> Outputs:
-        """What the model makes of a corpus's windows from their inputs alone."""
-        assert batch.truth is not None
-        seeds = [seed << 32 | number for number in batch.truth.ids.tolist()]
-        obstacles = batch.truth.obstacles if "scene" in batch.inputs else None
-        return self.decode_windows(Batch(batch.inputs), seeds, modes, obstacles).outputs()
-
-    def predict(
-        self, tracking: Tracking, scene: Scene | None = None, video: Video | None = None, **options: Any
-    ) -> inference.Prediction:
-        """The body, futures and narration for a recording. `kinelm.inference.predict` lists the options."""
-        was_training = self.training
-        try:
-            return inference.predict(self.eval(), tracking, scene, video, **options)
-        finally:
-            self.train(was_training)
-
     def stream(self, **options: Any) -> Any:
         """Track live. `kinelm.inference.live.stream` lists the options."""
         from kinelm.inference.live import stream
 
         return stream(self, **options)
 
-    def save(self, folder: str, half: bool = False) -> None:
-        """Write a model folder for `kinelm.load`."""
-        saving.save(self, folder, half)
-
     def on_fit_start(self) -> None:
         super().on_fit_start()
         if self.tokenizer is not None and not self.tokenizer.code_vectors.any():
             raise KineLMError("`tokenizer` is untrained. Fit it first, and name its checkpoint in init_from.")
-
-    def predict_step(self, batch: Batch) -> Outputs:
-        return self.outputs(batch)
 
     def step(self, batch: Batch, stage: str) -> Tensor:
         losses = self(batch)

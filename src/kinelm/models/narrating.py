@@ -46,7 +46,7 @@ def narrate(
             future = critic.embed_motion(joints, torch.ones_like(joints[..., 0, 0], dtype=torch.bool))
             future = (future + past.repeat_interleave(each, 0)) / 2
     if PAST_TEXT in drafts:
-        pooled = [[text for row in rows for text in row] for rows in _grouped(drafts[PAST_TEXT], each)]
+        pooled = [[text for row in rows for text in row] for rows in grouped(drafts[PAST_TEXT], each)]
         found.past_text = _best(model, pooled, past)
     if FUTURE_TEXT in drafts:
         # People mostly carry on, so what was said of the past competes too, and the past has a say.
@@ -54,7 +54,7 @@ def narrate(
             [text for name in sorted(drafts) for text in drafts[name][row]]
             for row in range(len(answers.source))
         ]
-        found.future_text = _grouped(_best(model, pooled, future), each)
+        found.future_text = grouped(_best(model, pooled, future), each)
 
 
 def sample(
@@ -69,7 +69,7 @@ def sample(
     skip = task.names - wanted - answers.values.keys()
     own = [seeds[window] << 8 | row % (len(source) // len(seeds)) for row, window in enumerate(source)]
     values = decode(each, task, own, sampling, answers.values, skip).values
-    return {name: _grouped([text or "" for text in values[name]], model.sentences) for name in wanted}
+    return {name: grouped([text or "" for text in values[name]], model.sentences) for name in wanted}
 
 
 def _best(model: "MotionLM", drafts: list[list[str]], motions: Tensor | None) -> list[str]:
@@ -82,5 +82,5 @@ def _best(model: "MotionLM", drafts: list[list[str]], motions: Tensor | None) ->
     return [texts[best] for texts, best in zip(drafts, scores.argmax(1).tolist(), strict=True)]
 
 
-def _grouped(items: list[Any], size: int) -> list[list[Any]]:
+def grouped(items: list[Any], size: int) -> list[list[Any]]:
     return [items[start : start + size] for start in range(0, len(items), size)]

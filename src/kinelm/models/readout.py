@@ -15,7 +15,7 @@ from kinelm.geometry.timing import PADDED_SPAN
 from kinelm.inference.decoded import Decoded
 from kinelm.inference.modes import select
 from kinelm.language.decoding import Answers, Sampling, decode
-from kinelm.models.narrating import FUTURE_TEXT, PAST_TEXT, narrate
+from kinelm.models.narrating import FUTURE_TEXT, PAST_TEXT, grouped, narrate
 from kinelm.records.windows import Batch
 
 if TYPE_CHECKING:
@@ -102,8 +102,7 @@ def _with_the_rest(model: "MotionLM", found: Decoded, answers: Answers, windows:
     if PAST_TEXT in values:
         found.past_text = [text or "" for text in _firsts(answers, PAST_TEXT, windows)]
     if FUTURE_TEXT in values:
-        texts = [text or "" for text in values[FUTURE_TEXT]]
-        found.future_text = [texts[start : start + each] for start in range(0, len(texts), each)]
+        found.future_text = grouped([text or "" for text in values[FUTURE_TEXT]], each)
     if SPATIAL_FIELDS[0] in values:
         found.spatial = [spatial_of(values, row * each) for row in range(windows)]
     found.broken = answers.source.new_tensor(answers.broken).view(windows, each)

@@ -9,6 +9,7 @@ from kinelm.component import LossComponent
 from kinelm.geometry import kinematics, skeleton, three_point
 from kinelm.geometry.rotations import turn
 from kinelm.geometry.timing import SPAN
+from kinelm.masking import masked_mean, mean_along
 from kinelm.records.windows import Batch
 from kinelm.registry import register
 
@@ -60,7 +61,7 @@ class Refiner(LossComponent):
         super().__init__()
         self.learning_rate, self.weight_decay, self.warmup_steps = learning_rate, weight_decay, warmup_steps
         self.causal, self.symmetric, self.muon = causal, symmetric, muon
-        self.first = nn.Linear(three_point.EGOCENTRIC_SIZE + three_point.DYNAMICS_SIZE, width)
+        self.first = nn.Linear(three_point.OBSERVED_SIZE, width)
         self.draft = nn.Linear(3 * skeleton.JOINTS, width, bias=False)
         self.blocks = nn.ModuleList(_Block(width, dilation, dropout, causal) for dilation in dilations)
         self.context, self.norm = nn.Linear(width, width), nn.LayerNorm(width)
@@ -82,7 +83,10 @@ class Refiner(LossComponent):
         mask: Bool[Tensor, "batch time"],
         draft: Float[Tensor, "batch time 23 3"] | None = None,
     ) -> tuple[Float[Tensor, "batch time 23 3 3"], Float[Tensor, "batch 23 3"]]:
-        """Segment-to-world rotations and the body's offsets. `draft` is joints in metres, zero in rows without."""
+        """Segment-to-world rotations in the window's frame, and the body's offsets in metres.
+
+        `draft` is joints in metres in that frame, and zero in rows without one.
+        """
         axes, offsets = self._body(tracking, mask, draft)
         return axes.permute(3, 4, 2, 1, 0), offsets
 
@@ -103,11 +107,11 @@ class Refiner(LossComponent):
         weighted = torch.lerp(common, distance.sum(0), _MINOR_JOINT)
         weights = len(skeleton.COMMON) + _MINOR_JOINT * (skeleton.JOINTS - len(skeleton.COMMON))
         loss = (
-            _mean(weighted / weights + 0.2 * twist, real)
-            + _mean(slip.mean(0) + 0.5 * slip[skeleton.FEET].mean(0), real[:, :-1])
+            masked_mean(weighted / weights + 0.2 * twist, real)
+            + masked_mean(slip.mean(0) + 0.5 * slip[skeleton.FEET].mean(0), real[:, :-1])
             + (offsets - batch.offsets).norm(dim=-1).mean()
         )
-        return {"loss": loss, "error_mm": 1000 * _mean(common.detach(), real) / len(skeleton.COMMON)}
+        return {"loss": loss, "error_mm": 1000 * masked_mean(common.detach(), real) / len(skeleton.COMMON)}
 
     def step(self, batch: Batch, stage: str) -> Tensor:
         losses = self.losses(batch)
@@ -143,24 +147,22 @@ class Refiner(LossComponent):
         self, tracking: Tensor, mask: Tensor, draft: Tensor | None, angle: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each frame's features, and the logarithms of the body's sizes."""
-        x = self.first(torch.cat([three_point.egocentric(tracking), three_point.dynamics(tracking)], -1))
+        x = self.first(three_point.observed(tracking))
         if draft is None:
             x = x + 0 * self.draft.weight.sum()
         else:
             x = x + self.draft(turn(draft - draft[:, :, skeleton.HEAD, None], -angle[..., None]).flatten(2))
-
-        def mean(values: Tensor, so_far: bool) -> Tensor:
-            known, count = values * mask[..., None], mask[..., None]
-            if so_far:
-                return known.cumsum(1) / count.cumsum(1).clamp_min(1)
-            return known.sum(1, keepdim=True) / count.sum(1, keepdim=True).clamp_min(1)
-
         for index, block in enumerate(self.blocks):
             x = block(x, mask)
             if index == len(self.blocks) // 2:
-                x = x + self.context(mean(x, self.causal))
+                x = x + self.context(_so_far(x, mask) if self.causal else mean_along(x, mask, 1)[:, None])
         x = self.norm(x)
-        return x, self.lengths(mean(x, so_far=False)[:, 0]).float() / 4
+        return x, self.lengths(mean_along(x, mask, 1)).float() / 4
+
+
+def _so_far(values: Tensor, mask: Tensor) -> Tensor:
+    """At each frame, the mean of the real ones up to it."""
+    return (values * mask[..., None]).cumsum(1) / mask[..., None].cumsum(1).clamp_min(1)
 
 
 def _from_head(axes: Tensor, offsets: Tensor) -> Tensor:
@@ -173,7 +175,3 @@ def _from_head(axes: Tensor, offsets: Tensor) -> Tensor:
 
 def _length(vectors: Tensor) -> Tensor:
     return (vectors * vectors).sum(0).add(1e-12).sqrt()
-
-
-def _mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp_min(1)

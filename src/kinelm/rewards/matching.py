@@ -4,11 +4,10 @@ from typing import Self
 
 import torch
 
-from kinelm.errors import KineLMError
+from kinelm.metrics.evaluator import load_evaluator
 from kinelm.metrics.functional.embedding import DISTANCES, embed_segment
 from kinelm.rewards.base import Reward, Scores
 from kinelm.rewards.rollouts import Rollouts
-from kinelm.saving import load
 
 
 class MatchingReward(Reward):
@@ -22,14 +21,7 @@ class MatchingReward(Reward):
 
     def __init__(self, evaluator: str, weight: float = 0.02) -> None:
         super().__init__(weight)
-        # Building a network draws random numbers, which would change a seeded run.
-        with torch.random.fork_rng(devices=[]):
-            self.evaluator = load(evaluator).requires_grad_(False)
-        if not hasattr(self.evaluator, "embed_motion"):
-            raise KineLMError(
-                f"{evaluator} holds a {type(self.evaluator).__name__}. "
-                "Set the evaluator of MatchingReward to a trained MotionTextEvaluator."
-            )
+        self.evaluator = load_evaluator(evaluator, "MatchingReward's evaluator")
 
     def __call__(self, rollouts: Rollouts) -> Scores:
         parts = [embed_segment(self.evaluator, segment) for segment in rollouts.segments()]

@@ -10,6 +10,7 @@ from kinelm.errors import KineLMError
 from kinelm.geometry import kinematics, skeleton
 from kinelm.geometry import pose_features as pose
 from kinelm.geometry.rotations import turn
+from kinelm.masking import masked_mean
 from kinelm.records.windows import Batch
 from kinelm.registry import register
 from kinelm.tokenizers.base import MotionTokenizer
@@ -102,10 +103,7 @@ class PQVAE(MotionTokenizer, LossComponent):
         quantised, codes, commitment = self.quantizer(self._latents(features))
         rebuilt = self._features(quantised)
         weight = torch.ones_like(features[..., 0]) if mask is None else mask.float()
-        errors = {
-            name: (error * weight).sum() / weight.sum().clamp_min(1)
-            for name, error in self._errors(rebuilt, features).items()
-        }
+        errors = {name: masked_mean(error, weight) for name, error in self._errors(rebuilt, features).items()}
         loss = errors.pop("loss") + self.commitment * commitment
         return {"features": rebuilt, "codes": codes, "loss": loss, **errors}
 

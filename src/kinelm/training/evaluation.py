@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from kinelm import metrics, saving
+from kinelm import metrics
 from kinelm.component import Component, global_seed
-from kinelm.errors import KineLMError
 from kinelm.files import staged
+from kinelm.metrics.evaluator import load_evaluator
 from kinelm.metrics.scorer import Scorer
 from kinelm.records.windows import Batch, Outputs
 
@@ -27,7 +27,7 @@ class Evaluation(Callback):
         during_fit: False does the same, but only within `fit`, where decoding slows training.
         modes: Futures per window.
         evaluator: A trained MotionTextEvaluator, for FID, Diversity, R-precision and matching distances.
-            Use another than the one that GRPO was rewarded by.
+            Use another than the model's critic, or the one that GRPO was rewarded by.
         sentence_model: A sentence-transformers model for SBERT, such as sentence-transformers/all-MiniLM-L6-v2.
         protocols: Any of "world" and "segment-aligned".
     """
@@ -43,9 +43,7 @@ class Evaluation(Callback):
     ) -> None:
         self.enabled, self.modes, self.protocols = enabled, modes, protocols
         self.during_fit = during_fit
-        self.evaluator = saving.load(evaluator) if evaluator else None
-        if self.evaluator is not None and not hasattr(self.evaluator, "embed_motion"):
-            raise KineLMError(f"evaluation.evaluator: {evaluator} holds no motion-text evaluator.")
+        self.evaluator = load_evaluator(evaluator, "evaluation.evaluator") if evaluator else None
         self.sentence_model, self.report = sentence_model, None
         self.scorer_class: type[Scorer] | None = None
         #: The run's configuration, for the JSON.

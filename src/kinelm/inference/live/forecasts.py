@@ -5,17 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from lightning.pytorch.utilities import move_data_to_device
 
-from kinelm.data import inputs
-from kinelm.data.scenes import scene_window
 from kinelm.errors import KineLMError
 from kinelm.geometry.rotations import to_quaternions, turn, yaw
 from kinelm.geometry.timing import FPS, SPAN
 from kinelm.inference.decoded import Decoded, WindowModel, future_of
+from kinelm.inference.windowing import Windowing
 from kinelm.records import Scene, Spatial
 from kinelm.records.frame import Frame
-from kinelm.records.windows import Batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +23,7 @@ class Forecast:
         future_time: (50,).
         future_joints: (modes, 50, 23, 3), likeliest first, as are `probabilities` and `future_text`.
         future_rotations: (modes, 50, 23, 4) parent-relative quaternions, xyzw.
+        probabilities: Empty for a method that has none.
         spatial: Free space around the wearer, if there is a scene.
         narrated: False while only the motion is known, and the texts are still empty.
     """
@@ -55,24 +53,18 @@ class Forecaster:
         self, now: float, positions: np.ndarray, rotations: np.ndarray, scene: Scene | None, frame: Frame
     ) -> None:
         """Forecast from one window of (1, 52, 3, 3) positions and (1, 52, 3, 4) quaternions."""
-        model, obstacles, spatial = self.model, None, None
-        tracking, origin, angle = inputs.tracking_input(positions, rotations)
-        batch = Batch({"tracking": tracking})
-        if scene is not None:
-            room = scene_window(
-                scene, model.scene_view, positions[0, -1, 0], float(angle), now, np.random.default_rng(0)
-            )
-            batch.inputs["scene"], batch.values = (
-                inputs.scene_input([room]),
-                inputs.spatial_values([room.spatial]),
-            )
-            obstacles, spatial = [torch.from_numpy(room.obstacles).to(model.device)], room.spatial
+        windowing = Windowing(self.model, self.seed, scene)
+        windows = windowing.cut(positions, rotations, np.array([now]))
+        origin, angle = windows.origin, windows.angle
+        spatial = windows.rooms[0].spatial if windows.rooms else None
         found: list[Forecast] = []
 
         def on_motion(decoded: Decoded) -> None:
-            if decoded.past is None or decoded.futures is None or decoded.probabilities is None:
-                raise KineLMError("This model's task has no past and future motion. Use a Stage II model.")
-            each = torch.zeros(decoded.futures.shape[1], dtype=torch.long, device=model.device)
+            if decoded.past is None or decoded.futures is None:
+                raise KineLMError(
+                    "This model has no past and future motion. Use a Stage II model, or give --every 0."
+                )
+            each = torch.zeros(decoded.futures.shape[1], dtype=torch.long, device=self.model.device)
             futures = future_of(decoded.past.rows(each), decoded.futures[0], decoded.planted)
             joints, local = (part[:, :SPAN].cpu().double() for part in (futures.joints(), futures.local))
             local[:, :, 0] = yaw(angle) @ local[:, :, 0]
@@ -81,11 +73,11 @@ class Forecaster:
             own = frame.from_library((turn(joints, angle) + origin).numpy())
             turns = frame.rotations_from_library(to_quaternions(local).numpy())
             time = now + np.arange(1, SPAN + 1) / FPS
-            found.append(Forecast(now, time, own, turns, decoded.probabilities[0].tolist(), spatial))
+            chances = [] if decoded.probabilities is None else decoded.probabilities[0].tolist()
+            found.append(Forecast(now, time, own, turns, chances, spatial))
             self.publish(found[0])
 
-        batch = move_data_to_device(batch, model.device)
-        decoded = model.decode_windows(batch, [self.seed], self.modes, obstacles, on_motion=on_motion)  # type: ignore[arg-type]
+        decoded = windowing.decode(windows, self.modes, on_motion)
         if not found:
             on_motion(decoded)
         past = decoded.past_text[0] if decoded.past_text else None

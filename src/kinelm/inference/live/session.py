@@ -15,7 +15,7 @@ from kinelm.data.alignment import align
 from kinelm.errors import KineLMError
 from kinelm.geometry.skeleton import JOINTS
 from kinelm.geometry.timing import FPS
-from kinelm.inference.checks import MOST_MODES, SHORTEST
+from kinelm.inference.checks import SHORTEST, check_input, check_sampling
 from kinelm.inference.live import room
 from kinelm.inference.live.body import Tracker
 from kinelm.inference.live.devices import NAME, BadInput, Devices, numbers
@@ -86,15 +86,14 @@ class LiveStream:
         length_unit: str | None = None,
         check: bool = True,
     ) -> None:
-        if not (1 <= modes <= MOST_MODES and seed >= 0):
-            raise KineLMError(f"--modes must be from 1 to {MOST_MODES}, and --seed must not be negative.")
+        check_sampling(modes, seed)
         if not (0 <= every < math.inf and 1 <= pose_rate <= 240):
             raise KineLMError("--every must be zero or more seconds, and --pose-rate from 1 to 240 a second.")
         self.devices = Devices(convention, hands, time_unit, length_unit, floor, check)
         self._model, self._scan, self._every, self._pose_rate = model, scene, every, pose_rate
-        self._require("tracking", KineLMError)
+        check_input(model, "tracking")
         if scene is not None:
-            self._require("scene", KineLMError)
+            check_input(model, "scene")
         self._network, self._on_forecast = _body_network(model.eval()), on_forecast
         self._forecaster = Forecaster(model, modes, seed, self._publish)
         self._worker, self._closed = Worker({"forecast": 1, "frame": 32}), False
@@ -175,7 +174,7 @@ class LiveStream:
             intrinsics: fx, fy, cx, cy in pixels of `depth`.
         """
         self._require_open()
-        self._require("scene", BadInput)
+        check_input(self._model, "scene", BadInput)
         view = room.view_of(self.devices, camera, points, depth, intrinsics)
         self._worker.submit("frame", partial(self._grow, view, self._wearer))
 
@@ -258,12 +257,6 @@ class LiveStream:
     def _grow(self, view: room.View, wearer: np.ndarray | None) -> None:
         self._seen = room.grown(self._seen, view, wearer)
 
-    def _require(self, name: str, error: type[KineLMError]) -> None:
-        if name not in self._model.input_names:
-            raise error(
-                f"The model ({self._model.source}) has no encoder for {name}. Give a --model that has."
-            )
-
     def _require_open(self) -> None:
         if self._closed:
             raise KineLMError("This stream is closed. Open another with model.stream().")
@@ -275,8 +268,8 @@ def stream(model: Any, **options: Any) -> LiveStream:
 
 
 def _body_network(model: Any) -> Any:
-    if network := getattr(model, "live_refiner", None) or getattr(model, "refiner", None):
-        return network
+    if model.body_network is not None:
+        return model.body_network
     warnings.warn(
         f"The model ({model.source}) has no refiner, so the bundled one gives the live body.", stacklevel=4
     )
