@@ -119,6 +119,10 @@ def test_the_sentence_that_most_samples_bear_out_is_kept(generated_corpus, monke
     assert composite(sentences=4).decode_windows(batch, [0], 0).past_text == ["a person walks"]
 
 
+def test_plain_samples_are_equally_probable(walk):
+    assert composite().predict(walk.three_points().until(1), modes=4).probabilities == [0.25] * 4
+
+
 def test_a_longer_horizon_writes_no_more_sentences(walk, monkeypatch):
     calls, sample = [], narrating.sample
     monkeypatch.setattr(narrating, "sample", lambda *given: calls.append(given) or sample(*given))

@@ -10,6 +10,7 @@ from tiny_models import mixed_batch
 
 import kinelm
 from kinelm import KineLMError
+from kinelm.data.alignment import align
 from kinelm.data.generated import generate
 from kinelm.data.rooms import furnish
 from kinelm.geometry.skeleton import TRACKED
@@ -187,13 +188,14 @@ def test_modes_cover_distinct_outcomes_and_avoid_the_scene():
     assert 0 not in places[choose(joints, (places == 0) * 0.3, 3)[0]]
 
 
-def test_a_higher_floor_after_at_does_not_reach_the_forecast(model):
+def test_a_lower_floor_after_at_does_not_reach_the_forecast(model):
     tracking = generate([("walk", 12)])[0].three_points()
     edge = tracking.until(3).positions[-1, 0, 0] + 3.5
-    tracking.positions[..., 2] += 0.15 * (tracking.positions[:, :1, 0] > edge) + 0.07
+    tracking.positions[..., 2] += 0.5 + 0.4 * (tracking.positions[:, :1, 0] < edge)
     x, y, z = np.random.default_rng(0).uniform((-2, -2, 0), (18, 2, 2.4), (40_000, 3)).T
-    ground, wall = np.stack([x, y, 0.15 * (x > edge) + 0.07], 1), np.stack([x, 0 * y + 2, z + 0.07], 1)
+    ground, wall = np.stack([x, y, 0.5 + 0.4 * (x < edge)], 1), np.stack([x, 0 * y + 2, z + 0.9], 1)
     scene = Scene(np.concatenate([ground, wall]))
+    assert align(tracking, scene)[0].frame.floor < align(tracking.until(3), scene)[0].frame.floor - 0.1
     whole, cut = (
         model.predict(*given, modes=1, at=3).arrays()
         for given in ((tracking, scene), (tracking.until(3), scene))

@@ -58,7 +58,6 @@ def _placed(past: Motion, decoded: Decoded) -> list[Motion]:
 
 
 def _joined(parts: list[Motion], frames: slice) -> Motion:
-    names = ("time", "root", "rotations")
-    return replace(
-        parts[0], **{n: np.concatenate([getattr(part, n) for part in parts])[frames] for n in names}
-    )
+    arrays = zip(*((part.time, part.root, part.rotations) for part in parts), strict=True)
+    time, root, rotations = (np.concatenate(pieces)[frames] for pieces in arrays)
+    return replace(parts[0], time=time, root=root, rotations=rotations)

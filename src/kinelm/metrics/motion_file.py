@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,8 @@ def read_motion_file(path: Path) -> MotionFile:
         if name in arrays:
             _check(path, arrays, name, shape)
     texts = _texts(path.with_name("result.json")) if path.stem == "motion" else {}
-    return MotionFile(path, **texts | arrays)
+    found: dict[str, Any] = texts | arrays
+    return MotionFile(path, **found)
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:

@@ -242,8 +242,9 @@ class MotionLM(Method):
         self.report(stage, losses if alone else {"loss": losses["loss"]}, len(batch))
         return losses["loss"]
 
-    def _texts_for(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
-        found, model = {}, self.language_model
+    def _texts_for(self, encoder: Any, batch: Batch) -> dict[str, Tensor]:
+        found: dict[str, Tensor] = {}
+        model = self.language_model
         for name in encoder.reads_text:
             rows = [model.tokenize((text or "").strip()) or [PADDING] for text in batch.values[name]]
             ids = padded(rows, self.device)

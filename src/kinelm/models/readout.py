@@ -51,9 +51,12 @@ def decode_windows(
             paths = None if model.pathfinder is None else model.pathfinder(tracking["features"])
             rows, found.futures, found.probabilities = select(found.past, futures, modes, paths, obstacles)
         else:
-            chances = answers.log_probs.sum(1).view(-1, modes).softmax(1)
-            found.probabilities, rows = chances.sort(descending=True)
-            found.futures = futures[windows, rows]
+            # Plain samples are equally probable. Their tokens' own probabilities differ by powers of ten.
+            rows = answers.log_probs.sum(1).view(-1, modes).argsort(descending=True)
+            found.futures, found.probabilities = (
+                futures[windows, rows],
+                futures.new_full(rows.shape, 1 / modes),
+            )
         if on_motion is not None:
             on_motion(found)
         return (rows + samples * windows).flatten()

@@ -134,7 +134,7 @@ class Refiner(LossComponent):
         if both:
             own, other = six.chunk(2, 3)
             six = own + other[:, :, skeleton.MIRRORED] * (flip[:2, None] * flip)[..., None, None, None]
-            sizes = sum(sizes.chunk(2)) / 2
+            sizes = torch.add(*sizes.chunk(2)) / 2
         first = six[0] / _length(six[0])
         second = six[1] - first * (first * six[1]).sum(0)
         second = second / _length(second)
