@@ -80,8 +80,8 @@ class GroupSet:
         for place, row in _rows(source, "questions.csv", *columns):
             if not all(row[column] for column in columns[0]):
                 raise KineLMError(f"{place}: needs a group, a question and an answer.")
-            said = row["question"], row["answer"], row["kind"].lower() or "other"
-            question = Question(*(" ".join(text.split()) for text in said))
+            asked, answer = (" ".join(row[column].split()) for column in ("question", "answer"))
+            question = Question(asked, answer, row["kind"].lower() or "other")
             self.questions[_key(row["group"])][_span(row, place)].append(question)
 
     def group_of(self, place: PurePosixPath) -> str:
