@@ -46,7 +46,7 @@ def test_every_variant_trains_and_is_scored(run, benchmarks, tmp_path):
     import groups
 
     variants = {path.stem for path in (CONFIGS / "groups" / "variants").iterdir()}
-    assert variants | {"llammo"} >= {name for _, names in groups.TABLES.values() for name in names}
+    assert variants | {"llammo"} >= {name for names in groups.TABLES.values() for name in names}
     groups.main(
         ["ablation", f"--run={run}", "--steps=1", f"--out={tmp_path / 'out.json'}", "--models", *variants]
     )
