@@ -184,6 +184,47 @@ def test_arrays_and_sets_of_bvh_files_are_imported_with_their_questions(tmp_path
     np.testing.assert_allclose(seconds, [[-0.5, 0, np.nan, np.nan], [0, 0.5, 1, 1.5]], atol=1e-3)
 
 
+@pytest.fixture
+def takes(tmp_path):
+    """Two days, each with a folder `take` of two people."""
+    for name in ("mon/take/ann", "mon/take/bo", "tue/take/cy", "tue/take/di"):
+        (path := tmp_path / "takes" / f"{name}.bvh").parent.mkdir(parents=True, exist_ok=True)
+        write_bvh(generate([("walk", 0.2)])[0], path)
+    return tmp_path / "takes"
+
+
+def test_takes_of_one_name_are_not_merged(takes, tmp_path):
+    (takes / "questions.csv").write_text("group,question,answer\nmon/take,Who?,ann\ntue/take,Who?,cy\n")
+    with pytest.raises(KineLMError, match=r"mon/take and .*tue/take each give a group of this name"):
+        prepare_groups(takes, tmp_path / "corpus")
+
+
+def test_the_index_joins_files_across_folders_and_a_partner_need_be_named_once(takes, tmp_path):
+    (takes / "index.csv").write_text("trial,partner,description\nann,cy,a walk\ndi,bo,a walk\n")
+    prepare_groups(takes, tmp_path / "corpus")
+    found = {group.read().names for group in GroupCorpus(tmp_path / "corpus").groups()}
+    assert found == {("ann", "cy"), ("bo", "di")}
+
+
+def test_a_group_that_the_model_cannot_read_is_named_before_any_batch(tmp_path):
+    for name, dimensions in (("deep", 3), ("flat", 2), ("other", 3)):
+        np.savez(tmp_path / name, keypoints=walkers(2, 0.2).keypoints[..., :dimensions], fps=30)
+    (tmp_path / "index.csv").write_text("trial,description\ndeep,a walk\nflat,a walk\nother,a walk\n")
+    prepare_groups(tmp_path, tmp_path / "corpus")
+    data = GroupData(str(tmp_path / "corpus"))
+    data.view = VIEW
+    with pytest.raises(KineLMError, match="flat: the keypoints are 2D"):
+        data.batches("train", training=True)
+
+
+def test_a_corpus_is_copied_without_what_lies_beside_it(corpus, tmp_path):
+    (corpus / "state.json").write_text("theirs")
+    (tmp_path / "state.json").write_text("ours")
+    GroupPlan().prepare(corpus, tmp_path)
+    assert GroupCorpus(tmp_path).summary() == GroupCorpus(corpus).summary()
+    assert Corpus(GroupCorpus(tmp_path).text).clips() and (tmp_path / "state.json").read_text() == "ours"
+
+
 def test_a_damaged_or_newer_corpus_is_named(singles, tmp_path):
     GroupPlan({"train": 1}).prepare(singles.folder, tmp_path)
     index = next(tmp_path.glob("sets/*/groups.json"))

@@ -11,6 +11,7 @@ import pytest
 import torch
 from group_cases import group_model, walkers
 from PIL import Image
+from video_files import write_video
 
 from kinelm.cli import main
 from kinelm.data.groups.batches import group_batch, view_of
@@ -99,6 +100,14 @@ def test_the_command_writes_answers_and_a_page_in_which_texts_stay_text(tmp_path
     body = group.keypoints[2, 30:46]
     np.testing.assert_allclose((offsets - offsets[:, :1])[30:] / 1000, body - body[:, :1], atol=2e-3)
     assert main([*command, "--model=bundled"]) == 1 and "no encoder for 'group'" in capsys.readouterr().err
+
+
+def test_a_3d_model_is_refused_before_pose_models_are_loaded(tmp_path, capsys):
+    group_model().save(tmp_path / "model")
+    write_video(tmp_path / "a.mp4", [np.zeros((32, 32, 3), np.uint8)] * 2, 2)
+    places = [f"--{name}={tmp_path / name}" for name in ("model", "detector", "pose-model", "out")]
+    assert main(["describe", str(tmp_path / "a.mp4"), "--question=Who?", *places]) == 1
+    assert "needs a model with `dimensions: 2`" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")

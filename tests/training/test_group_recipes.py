@@ -12,6 +12,8 @@ from tiny_models import save_backbone
 
 import kinelm
 from kinelm.cli import main
+from kinelm.data.groups.asking import KINDS
+from kinelm.models import MotionLM
 from kinelm.training.recipe import CONFIGS
 
 ROOT = Path(__file__).parents[2]
@@ -22,6 +24,20 @@ SHORT += ["all.trainer.enable_progress_bar=false"]
 def recipe(name, out, *settings, data=()):
     assert main(["recipe", name, f"--out={out}", *data, *(f"--set={s}" for s in (*SHORT, *settings))]) == 0
     return out
+
+
+@pytest.fixture(scope="module", autouse=True)
+def steps():
+    """Counts this file's training steps. Each must reach every trainable weight, or DDP would stop."""
+    taken = []
+
+    def check(model):
+        assert not [name for name, p in model.named_parameters() if p.requires_grad and p.grad is None]
+        taken.append(model.global_step)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(MotionLM, "on_after_backward", check)
+        yield taken
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +58,10 @@ def test_the_recipe_needs_no_data_and_reports_accuracy(run):
     assert kinelm.load(run / "model", "encoders.group.human").view.dimensions == 3
 
 
-def test_every_variant_trains_and_is_scored(run, benchmarks, tmp_path):
+def test_every_variant_trains_and_is_scored(run, benchmarks, steps, tmp_path):
     import groups
 
+    steps.clear()
     variants = {path.stem for path in (CONFIGS / "groups" / "variants").iterdir()}
     assert variants | {"llammo"} >= {name for names in groups.TABLES.values() for name in names}
     groups.main(
@@ -56,6 +73,7 @@ def test_every_variant_trains_and_is_scored(run, benchmarks, tmp_path):
         for name in ("selector-only", "selector-temporal", "no-talker", "no-motion")
     ]
     assert sizes == sorted(set(sizes)) and all(row["questions"] == 7 for row in rows.values())
+    assert len(steps) == len(variants)
 
 
 def test_the_papers_recipe_trains_lora_and_leaves_the_human_encoder(run, tmp_path):
@@ -80,6 +98,33 @@ def test_the_speed_benchmark_runs_and_only_the_baselines_prompt_grows(benchmarks
     speed_groups.main(["--json", f"--backbone={tmp_path}", "--seconds=1", "--clips=1", "--tokens=2"])
     result = json.loads(capsys.readouterr().out.splitlines()[-1])
     assert [len(set(result[f"{side}_prompt_positions"].values())) for side in ("ours", "baseline")] == [1, 3]
+
+
+def test_the_docs_give_the_recorded_figures():
+    page, results = (ROOT / "docs" / "groups.md").read_text("utf-8"), ROOT / "benchmarks" / "results"
+    ablation, accuracy = (
+        json.loads((results / f"groups-{table}.json").read_text())["models"]
+        for table in ("ablation", "accuracy")
+    )
+
+    def row(model, keys):
+        return "".join(f" {100 * model[key]:.1f} |" for key in keys) + "\n"
+
+    for model in ablation.values():
+        assert row(model, ["accuracy", *(f"kind/{kind}" for kind in KINDS)]) in page
+    for name in ("no-motion", "llamo-ct", "llammo"):
+        assert row(ablation[name], [f"size/{size}" for size in (3, 4, 5, 6, 8, 12)]) in page
+    assert all(f" {100 * model['accuracy']:.1f}" in page for model in accuracy.values())
+    for path in results.glob("speed-groups*.json"):
+        speed = json.loads(path.read_text())
+        assert "| {ours_fps:.0f} | {baseline_fps:.0f} | {ratio:.1f} |".format(**speed) in page
+
+
+def test_the_help_names_every_recipe(capsys):
+    with pytest.raises(SystemExit):
+        main(["recipe", "--help"])
+    words = set(re.findall(r"\w+", capsys.readouterr().out))
+    assert {path.parent.name for path in CONFIGS.glob("*/recipe.yaml")} <= words
 
 
 def test_the_snippets_in_the_docs_run(run, monkeypatch):

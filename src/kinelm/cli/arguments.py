@@ -75,7 +75,7 @@ def _run(run: ArgumentParser) -> None:
     log.add_argument("--length-unit", metavar="UNIT", help="m, cm or mm")
     log.add_argument("--rate", type=float, metavar="HZ", help="for a log without times")
     log.add_argument("--no-check", dest="check", action="store_false", help="trust --convention as given")
-    _body_files(run)
+    body_files(run)
 
 
 def _shared(command: ArgumentParser) -> None:
@@ -96,7 +96,8 @@ def _shared(command: ArgumentParser) -> None:
     )
 
 
-def _body_files(command: ArgumentParser) -> None:
+def body_files(command: ArgumentParser) -> None:
+    """The options of every command that reads whole bodies."""
     group = command.add_argument_group("what a file does not say (found by default)")
     group.add_argument("--floor", type=float, metavar="METRES", help="height of the floor")
     group.add_argument("--units", metavar="UNIT", help="of a motion file: m, cm, mm, in, or metres per unit")
@@ -117,16 +118,16 @@ def _prepare(prepare: ArgumentParser) -> None:
     prepare.add_argument(
         "--rooms", type=int, metavar="N", help="generate N rooms around each clip without a scan"
     )
-    _body_files(prepare)
-    joints = prepare.add_argument_group("joints")
-    joints.add_argument("--fps", type=float)
+    body_files(prepare)
+    joints = prepare.add_argument_group("joints and groups")
+    joints.add_argument("--fps", type=float, help="frames per second of arrays")
     joints.add_argument("--layout", help="the order of the joints")
+    prepare.add_argument_group("nymeria and groups").add_argument(
+        "--features", metavar="MODEL", help="image model for video and lifted features, or none"
+    )
     nymeria = prepare.add_argument_group("nymeria")
     nymeria.add_argument("--workers", type=int, metavar="N")
     nymeria.add_argument("--shard", metavar="I/N", help="take every Nth sequence, on one of N machines")
-    nymeria.add_argument(
-        "--features", metavar="MODEL", help="image model for video and lifted features, or none"
-    )
     nymeria.add_argument("--segmenter", metavar="MODEL", help="a Mask2Former (default: patch features)")
     nymeria.add_argument("--questions", metavar="MODEL", help="a vision-language model that writes questions")
     nymeria.add_argument(
@@ -143,10 +144,15 @@ def _prepare(prepare: ArgumentParser) -> None:
 
 def _recipe(recipe: ArgumentParser) -> None:
     recipe.add_argument(
-        "name", metavar="NAME", help="smoke, finetune, small, paper and others, or a recipe folder"
+        "name",
+        metavar="NAME",
+        help="smoke, finetune, small, video or paper (one person), groups or llammo (several people), "
+        "waypoints or autotraces (paths), or a recipe folder",
     )
     recipe.add_argument("--out", type=Path, required=True, metavar="DIR")
-    recipe.add_argument("--data", type=Path, metavar="DIR", help="BVH files, raw Nymeria or a corpus")
+    recipe.add_argument(
+        "--data", type=Path, metavar="DIR", help="BVH files, raw Nymeria, groups, paths or a corpus"
+    )
     recipe.add_argument(
         "--devices", type=int, metavar="N", help="GPUs or, without any, CPU processes (default: 1)"
     )

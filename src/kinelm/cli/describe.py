@@ -4,7 +4,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from kinelm.cli.arguments import body_files
 from kinelm.errors import KineLMError
+from kinelm.importing import importing
 
 _READING = ("fps", "layout", "units", "up", "floor", "joint_map")
 
@@ -22,28 +24,25 @@ def add_arguments(command: ArgumentParser) -> None:
     add("--end", type=float, metavar="SECONDS", help="and up to here")
     add("--video", type=Path, metavar="F", help="a video that starts with the keypoints")
     add("--device", help="cpu or cuda (default: cuda if there is one)")
-    add = command.add_argument_group("what a file does not say").add_argument
+    add = command.add_argument_group("keypoint arrays").add_argument
     add("--fps", type=float, help="frames per second of arrays")
     add("--layout", help="body13, kinelm, smpl22, smpl24, coco17 or h36m17")
-    add("--units", metavar="UNIT", help="m, cm, mm, in, or metres per unit (found by default)")
-    add("--up", metavar="AXIS", help="the up axis (found by default)")
-    add("--floor", type=float, metavar="METRES", help="height of the floor (found by default)")
-    add("--joint-map", type=Path, metavar="F", help="which BVH joint is which, as YAML or JSON")
+    body_files(command)
     add = command.add_argument_group("video alone").add_argument
     add("--detector", metavar="MODEL", help="a transformers object detector")
     add("--pose-model", metavar="MODEL", help="a ViTPose model")
 
 
 def run(files: list[Path], questions: list[str], model: str, out: Path, **options: Any) -> None:
-    from kinelm.cli.commands import load_model
-    from kinelm.data.groups.pose_estimation import TopDownEstimator
-    from kinelm.data.importers.groups import VIDEOS
-    from kinelm.inference.describing import describe
-    from kinelm.io.keypoints import Reading, read_group
-    from kinelm.io.video import read_video
+    with importing():
+        from kinelm.cli.commands import load_model
+        from kinelm.data.groups.batches import view_of
+        from kinelm.data.groups.pose_estimation import TopDownEstimator
+        from kinelm.data.importers.groups import VIDEOS
+        from kinelm.inference.describing import check_posable, describe
+        from kinelm.io.keypoints import Reading, read_group
+        from kinelm.io.video import read_video
 
-    if out.exists() and not out.is_dir():
-        raise KineLMError(f"--out {out} is a file. Give a folder.")
     video_alone = len(files) == 1 and files[0].suffix.lower() in VIDEOS
     for option in options.keys() & (
         (*_READING, "names", "video") if video_alone else ("detector", "pose_model")
@@ -55,13 +54,15 @@ def run(files: list[Path], questions: list[str], model: str, out: Path, **option
 
     if video_alone:
         group, options["video"] = None, read_video(files[0])
-        if models := taken("detector", "pose_model"):
-            options["estimator"] = TopDownEstimator(**models)
     else:
         names = [name.strip() for name in options.pop("names").split(",")] if "names" in options else None
         group = read_group(files, Reading(**taken(*_READING)), names)
         options["video"] = read_video(options["video"]) if "video" in options else None
-    described = describe(load_model(model, options.pop("device", None)), group, questions, **options)
+    loaded = load_model(model, options.pop("device", None))
+    if models := taken("detector", "pose_model"):
+        check_posable(view_of(loaded), options["video"])
+        options["estimator"] = TopDownEstimator(**models)
+    described = describe(loaded, group, questions, **options)
     described.save(out)
     print(f"People: {', '.join(described.group.names)}")
     for question, answer in zip(described.questions, described.answers, strict=True):

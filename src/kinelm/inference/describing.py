@@ -12,7 +12,7 @@ import torch
 from lightning.pytorch.utilities import move_data_to_device
 
 from kinelm.data.groups.actions import ACTIONS
-from kinelm.data.groups.batches import group_batch, view_of
+from kinelm.data.groups.batches import GroupView, group_batch, view_of
 from kinelm.data.groups.naming import Cast
 from kinelm.data.groups.pose_estimation import PoseEstimator, default_estimator, with_video
 from kinelm.data.groups.relations import RELATIONS
@@ -75,8 +75,8 @@ def describe(
     if group is None:
         if video is None:
             raise KineLMError("There is nobody to describe. Give keypoints, BVH files or a video.")
-        if estimator is None and view.dimensions != 2:
-            raise KineLMError(f"{video.name} gives 2D keypoints, so it needs a model with `dimensions: 2`.")
+        if estimator is None:
+            check_posable(view, video)
         group = (estimator or default_estimator())(video, view.rate)
     elif video is not None and not view.image_model:
         raise KineLMError(f"The model ({model.source}) reads no video beside keypoints. Leave --video out.")
@@ -95,6 +95,12 @@ def describe(
     finally:
         model.train(was_training)
     return Description(group, asked, said, model.source)
+
+
+def check_posable(view: GroupView, video: Video) -> None:
+    """Refuse a model that cannot read `TopDownEstimator`'s keypoints, before that is loaded and run."""
+    if view.dimensions != 2:
+        raise KineLMError(f"{video.name} gives 2D keypoints, so it needs a model with `dimensions: 2`.")
 
 
 def _between(group: Group, start: float | None, end: float | None) -> Group:

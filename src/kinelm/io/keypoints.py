@@ -16,7 +16,7 @@ from kinelm.io import placement
 from kinelm.io.bvh.joint_map import JointMap
 from kinelm.io.bvh.parsing import MAX_BYTES, parse_bvh
 from kinelm.io.bvh.reading import interpret
-from kinelm.io.joints import _clock
+from kinelm.io.joints import _check_anatomy, _clock
 from kinelm.records import Frame
 from kinelm.records.group import MAX_KEYPOINTS, Group, join
 from kinelm.records.keypoints import LAYOUTS, find, keypoint_names
@@ -167,9 +167,9 @@ def _layout(own: list[str], given: str | None, count: int, name: str) -> tuple[s
 def _placed(points: np.ndarray, layout: tuple[str, ...], reading: Reading, name: str) -> np.ndarray:
     """3D keypoints in the library's frame."""
     places = [place for place in find(LAYOUTS["body13"], layout) if place is not None]
-    bodies = points.reshape(-1, *points.shape[2:])[:, places]
-    bodies = bodies[np.isfinite(bodies).all((1, 2))]
-    if len(places) < len(skeleton.COMMON) or not len(bodies):
+    bodies = points.reshape(-1, *points.shape[2:])
+    whole = np.flatnonzero(np.isfinite(bodies).all(-1)[:, places].all(1))
+    if len(places) < len(skeleton.COMMON) or not len(whole):
         scale = placement.UNITS.get(str(reading.units).lower())
         if scale is None or reading.up is None:
             units = ", ".join(placement.UNITS)
@@ -179,9 +179,15 @@ def _placed(points: np.ndarray, layout: tuple[str, ...], reading: Reading, name:
         return Frame(placement.find_axes({}, name, reading.up), reading.floor or 0).to_library(points * scale)
 
     def landmarks(positions: np.ndarray) -> dict[int, np.ndarray]:
-        return dict(zip(skeleton.COMMON, positions.swapaxes(0, 1), strict=True))
+        return dict(zip(skeleton.COMMON, positions[:, places].swapaxes(0, 1), strict=True))
 
-    bodies = bodies[:: len(bodies) // _SAMPLE + 1]
+    bodies = bodies[whole[:: len(whole) // _SAMPLE + 1]]
+    # A toe that the layout lacks is put at its ankle, where it says nothing about handedness.
+    toes = {
+        LAYOUTS["kinelm"].index(toe): bodies[:, layout.index(toe if toe in layout else ankle)]
+        for toe, ankle in (("left_toe", "left_ankle"), ("right_toe", "right_ankle"))
+    }
+    _check_anatomy(landmarks(bodies) | toes, name)
     scale = placement.find_scale(landmarks(bodies), name, reading.units)
     axes = placement.find_axes(landmarks(bodies * scale), name, reading.up)
     floor = placement.find_floor(landmarks(bodies * scale @ axes.T), reading.floor)

@@ -49,8 +49,10 @@ class Group:
                 f"{self.source}: keypoints have the shape {self.keypoints.shape}. For {shape[0]} names, {shape[1]} "
                 f"times and {shape[2]} keypoints it must be ({', '.join(map(str, shape))}, 2 or 3), and not empty."
             )
-        if len({name.lower() for name in self.names if name.strip()}) < len(self.names):
-            name = Counter(name.lower() for name in self.names).most_common(1)[0][0]
+        if not all(name.strip() for name in self.names):
+            raise KineLMError(f"{self.source}: a person's name is empty. Give one to each.")
+        name, count = Counter(name.lower() for name in self.names).most_common(1)[0]
+        if count > 1:
             raise KineLMError(f"{self.source}: each person needs a name of their own. Rename {name!r}.")
 
     @property
@@ -108,7 +110,7 @@ class Group:
 
 
 def join(parts: Sequence[Group], source: str = "group") -> Group:
-    """One group from parts on one clock, at the highest of their rates, with the keypoints that all have."""
+    """One group from parts on one clock, at their highest rate up to 30 fps, with the keypoints that all have."""
     if len(parts) == 1:
         return parts[0]
     first, *later = sorted(parts, key=lambda part: part.time[0])

@@ -47,6 +47,11 @@ class StoredGroup:
         return len(self.entry["names"])
 
     @property
+    def form(self) -> tuple[tuple[str, ...], int, str | None]:
+        """Layout, dimensions and image model: all that decides whether a model can read the group."""
+        return self.layout, self.entry["keypoints"][2][-1], self.entry["image_model"]
+
+    @property
     def questions(self) -> list[Question]:
         return [Question(*row) for row in self.entry["questions"]]
 

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset
 from kinelm.data.datamodule import WindowData
 from kinelm.data.groups.actions import turned
 from kinelm.data.groups.batches import ANSWER, SLOT, GroupView, group_batch, view_of
-from kinelm.data.groups.corpus import GroupCorpus
+from kinelm.data.groups.corpus import GroupCorpus, StoredGroup
 from kinelm.data.groups.naming import Cast
 from kinelm.errors import KineLMError
 from kinelm.records.group import Group
@@ -84,6 +84,9 @@ class QuestionBatches(Dataset):
             raise KineLMError(
                 f"{data.groups.folder} has no {split} questions. Give some that split in index.csv."
             )
+        # A group that the model cannot read would otherwise end a training whenever it is first drawn.
+        for group in {group.form: group for group in groups}.values():
+            self.view.of(self._read(group, np.random.default_rng(0)))
 
     def __len__(self) -> int:
         return math.ceil(len(self.items) / self.size)
@@ -98,10 +101,9 @@ class QuestionBatches(Dataset):
         for number, question in zip(ids, questions, strict=True):
             # Outside training a row must not depend on the rows that share its batch.
             own = rng if self.training else np.random.default_rng(number)
-            groups.append(group := self.items[number][0].read())
-            casts.append(Cast(group.names, question.question, own))
-            if group.dimensions > self.view.dimensions:
-                groups[-1] = _filmed(group, own)
+            stored = self.items[number][0]
+            casts.append(Cast(stored.entry["names"], question.question, own))
+            groups.append(self._read(stored, own))
         batch = group_batch(groups, casts, [question.question for question in questions], self.view)
         self._vary(batch.inputs[SLOT], rng)
         batch.values |= {
@@ -112,6 +114,10 @@ class QuestionBatches(Dataset):
         }
         batch.repeated = not self.training and index >= len(self)
         return batch
+
+    def _read(self, stored: StoredGroup, rng: np.random.Generator) -> Group:
+        group = stored.read()
+        return _filmed(group, rng) if group.dimensions > self.view.dimensions else group
 
     def _ids(self, index: int) -> list[int]:
         if not self.training:

@@ -1,6 +1,5 @@
 """The data of a recipe about groups."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from kinelm.data.importers.bvh import prepare_bvh
 from kinelm.data.importers.groups import GroupSet, prepare_groups
 from kinelm.data.importers.report import ImportReport
 from kinelm.errors import KineLMError
+from kinelm.files import copy_folder
 from kinelm.io.keypoints import Reading
 from kinelm.records import Question
 from kinelm.records.clip import SPLITS
@@ -63,7 +63,9 @@ class GroupPlan:
             )
         if source is not None and GroupCorpus(source).exists:
             if source.resolve() != out.resolve():
-                shutil.copytree(source, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
+                # The sets make it a corpus, so they come last. Another recipe's notes beside them stay behind.
+                for part in ("text", "sets"):
+                    copy_folder(source / part, out / part)
         elif source is not None and any(path.name.lower() == "questions.csv" for path in source.glob("*")):
             print(prepare_groups(source, out, features=self.features))
         elif source is not None and (source / "corpus.json").exists():
@@ -92,7 +94,7 @@ class GroupPlan:
                 print(prepare_bvh(folder, singles))
             corpus.add("composed", self.composed(Corpus(singles)), composed=True)
         for folder in folders:
-            if folder.is_dir() and (recorded := GroupSet(folder)).lists_company:
+            if folder.is_dir() and (recorded := GroupSet(folder)).company:
                 corpus.add(f"{folder.name} pairs", self._pieces(recorded))
 
     def _pieces(self, recorded: GroupSet) -> Iterator[Example]:

@@ -70,12 +70,20 @@ class GroupSet:
             )
         self.source = source
         self.index: dict[str, dict[str, str]] = {}
+        #: The group of each file that `index.csv` gives company.
+        self.company: dict[str, str] = {}
         self.questions: dict[str, dict[_Span, list[Question]]] = defaultdict(lambda: defaultdict(list))
         for place, row in _rows(source, "index.csv", ["trial"], ["group", "partner", "split", "description"]):
             if row["split"].lower() not in _SPLITS:
                 raise KineLMError(f"{place}: split is {row['split']!r}. Use train, val or test.")
             if self.index.setdefault(_key(row["trial"]), row) != row:
                 raise KineLMError(f"{place}: trial {row['trial']!r} is listed twice. Keep one row.")
+            trial, partner = _key(row["trial"]), _key(row["partner"])
+            if row["group"]:
+                self.company[trial] = _key(row["group"])
+            elif partner:
+                self.company[trial] = min(trial, partner)
+                self.company.setdefault(partner, self.company[trial])
         columns = ["group", "question", "answer"], ["kind", "start_s", "end_s"]
         for place, row in _rows(source, "questions.csv", *columns):
             if not all(row[column] for column in columns[0]):
@@ -86,15 +94,9 @@ class GroupSet:
 
     def group_of(self, place: PurePosixPath) -> str:
         """A file's group: by `index.csv`, or else a BVH file's folder, or else its own name."""
-        row = self.index.get(_key(place.name), {})
-        if row.get("group") or row.get("partner"):
-            return _key(row["group"]) or min(_key(place.name), _key(row["partner"]))
-        by_folder = place.suffix.lower() == ".bvh" and not self.lists_company
-        return _key(place.parent.name or self.source.resolve().name) if by_folder else _key(place.name)
-
-    @property
-    def lists_company(self) -> bool:
-        return any(row["group"] or row["partner"] for row in self.index.values())
+        if place.suffix.lower() == ".bvh" and not self.company:
+            return _key(place.parent.name or self.source.resolve().name)
+        return self.company.get(own := _key(place.name), own)
 
     def examples(
         self, reading: Reading, report: ImportReport, features: str | None = None, fewest_files: int = 1
@@ -107,6 +109,7 @@ class GroupSet:
         ):
             found.add(key)
             try:
+                self._check_together(places)
                 split, questions = self._labels(key, places)
                 group = replace(read(), source=key)
                 if features and key in videos:
@@ -143,6 +146,12 @@ class GroupSet:
                     yield key, own, partial(_joined, waiting.pop(key), reading, key)
         for key in sorted(videos.keys() - places.keys()) if fewest_files == 1 else ():
             yield key, [], partial(_estimated, videos[key])
+
+    def _check_together(self, places: list[PurePosixPath]) -> None:
+        """Tables know a group by its name alone, so two takes of one name would become one crowd."""
+        first, *others = sorted({place.parent for place in places}) or [self.source]
+        if others and any(_key(place.name) not in self.company for place in places):
+            raise KineLMError(f"{first} and {others[0]} each give a group of this name. Rename one.")
 
     def _labels(self, key: str, places: list[PurePosixPath]) -> tuple[str, dict[_Span, list[Question]]]:
         rows = [

@@ -30,18 +30,6 @@ def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:
     return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(dim) * mask
 
 
-def masked_mean(values: Tensor, mask: Tensor, dim: int) -> Tensor:
-    """The mean of (..., width) values along an axis of their mask, counted from the front."""
-    return (values * mask[..., None]).sum(dim) / mask.sum(dim).clamp_min(1)[..., None]
-
-
-def sinusoids(places: Float[Tensor, "*shape"], width: int) -> Float[Tensor, "*shape width"]:
-    steps = torch.arange(width, device=places.device)
-    return torch.sin(
-        places[..., None].float() * 1000 ** (-(steps // 2 * 2) / width) + steps % 2 * torch.pi / 2
-    )
-
-
 def check_heads(width: int, heads: int) -> int:
     if heads < 1 or width % heads:
         raise KineLMError(f"A width of {width} cannot be split among {heads} heads. Make it a multiple.")

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from kinelm.data.groups.batches import QUESTION
 from kinelm.data.groups.naming import MENTIONS, ROSTER
 from kinelm.encoders.base import Encoder
-from kinelm.encoders.group.attention import sinusoids
 from kinelm.encoders.group.human import HumanEncoder, People
+from kinelm.encoders.points import sinusoids
 from kinelm.errors import KineLMError
 
 

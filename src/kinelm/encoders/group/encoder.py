@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from kinelm.encoders.group.attention import masked_mean
 from kinelm.encoders.group.base import PeopleEncoder
 from kinelm.encoders.group.crosser import Crosser
 from kinelm.encoders.group.human import HumanEncoder, People
@@ -12,6 +11,7 @@ from kinelm.encoders.group.selector import InteractionSelector, evenly
 from kinelm.encoders.group.social import SocFormer
 from kinelm.encoders.group.talker import TSTalker
 from kinelm.encoders.group.temporal import TempFormer
+from kinelm.masking import mean_along
 from kinelm.registry import register
 
 
@@ -68,7 +68,7 @@ class GroupEncoder(PeopleEncoder):
             social = layer(social, people.mask, people.state)
         fused = self.talker(temporal, social, people.mask) if self.talker else (temporal + social) / 2
         # Names come in last. Earlier they are noise, as a name says nothing about what someone does.
-        tokens = self.pooling(fused, people.mask, names, masked_mean(words, word_mask, 1))
+        tokens = self.pooling(fused, people.mask, names, mean_along(words, word_mask, 1))
         mask = people.mask.any(1)
         if self.crosser:
             tokens = self.crosser(tokens, mask, words, word_mask)

@@ -9,9 +9,11 @@ from torch.nn.functional import normalize, pad
 
 from kinelm.data.groups.batches import GroupView
 from kinelm.encoders.base import Encoder
-from kinelm.encoders.group.attention import CrossAttention, FeedForward, masked_mean, sinusoids
+from kinelm.encoders.group.attention import CrossAttention, FeedForward
 from kinelm.encoders.group.kinematics import feature_size, person_features
+from kinelm.encoders.points import sinusoids
 from kinelm.errors import KineLMError
+from kinelm.masking import mean_along
 from kinelm.records.keypoints import keypoint_names
 from kinelm.registry import register
 
@@ -54,9 +56,9 @@ class HumanEncoder(Encoder):
         heads: int = 4,
     ) -> None:
         super().__init__(out_dim)
-        if dimensions not in (2, 3) or not rate > 0 or stride < 1:
+        if dimensions not in (2, 3) or not rate > 0 or stride < 1 or out_dim % 2:
             raise KineLMError(
-                "HumanEncoder needs 2 or 3 dimensions, a rate above zero and a stride of 1 or more."
+                "HumanEncoder needs 2 or 3 dimensions, a rate above zero, a stride of 1 or more and an even width."
             )
         self.view, self.stride = GroupView(keypoint_names(layout), dimensions, rate, image_model), stride
         size = stride * feature_size(len(self.view.layout), dimensions)
@@ -97,7 +99,7 @@ class HumanEncoder(Encoder):
             pad(x, (0, 0, 0, spare)).unflatten(2, (-1, self.stride))
             for x in (features, state, mask[..., None])
         )
-        place, facing, velocity = masked_mean(state, mask[..., 0], 3).split(2, -1)
+        place, facing, velocity = mean_along(state, mask[..., 0], 3).split(2, -1)
         tokens, mask = self.patches(features.flatten(3).to(self.norm.weight.dtype)), mask.any(3)[..., 0]
         for convolution, feed_forward in zip(self.over_time, self.feed_forward, strict=True):
             tracks = (tokens * mask[..., None]).flatten(0, 1).mT

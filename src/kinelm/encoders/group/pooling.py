@@ -5,7 +5,8 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from kinelm.encoders.group.attention import check_heads, masked_mean, masked_softmax
+from kinelm.encoders.group.attention import check_heads, masked_softmax
+from kinelm.masking import mean_along
 
 #: A count is spelled by how far it is above each of these.
 _MARKS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16)
@@ -62,10 +63,10 @@ class Tally(nn.Module):
         words: Float[Tensor, "batch words width"],
         word_mask: Bool[Tensor, "batch words"],
     ) -> Float[Tensor, "batch 1 width"]:
-        people, present = masked_mean(tokens, mask, 2), mask.any(2)
+        people, present = mean_along(tokens, mask, 2), mask.any(2)
         if self.training:
             self.usual.lerp_(
-                masked_mean(people.detach().flatten(0, 1), present.flatten(), 0).to(self.usual), 0.1
+                mean_along(people.detach().flatten(0, 1), present.flatten(), 0).to(self.usual), 0.1
             )
         cosines = normalize(self.person(people - self.usual), dim=-1) @ normalize(self.word(words), dim=-1).mT
         counts = (torch.sigmoid(6 * cosines.float() - 1) * present[..., None]).sum(1)

@@ -5,8 +5,9 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from kinelm.encoders.base import Encoder
-from kinelm.encoders.group.attention import masked_mean, masked_softmax
+from kinelm.encoders.group.attention import masked_softmax
 from kinelm.encoders.group.human import People
+from kinelm.masking import mean_along
 from kinelm.registry import register
 
 
@@ -29,15 +30,15 @@ class InteractionSelector(Encoder):
         tokens, mask, _ = people
         scale, word_mask = self.out_dim**-0.5, word_mask[:, None]
         keys, values = self.word(words).chunk(2, -1)
-        relevance = self.person(masked_mean(tokens, mask, 2)) @ keys.mT * scale
+        relevance = self.person(mean_along(tokens, mask, 2)) @ keys.mT * scale
         attention = masked_softmax(relevance, word_mask, -1)
         weights = masked_softmax((attention * relevance).sum(-1), mask.any(2), 1)
         tokens = tokens * (1 + weights[..., None, None]) + (attention @ values)[:, :, None]
 
         # A column's mean in the frames' self-attention matrix, without building the matrix.
         real = mask.any(1)
-        queries, keys = self.frame(masked_mean(tokens, mask, 1)).chunk(2, -1)
-        scores = (masked_mean(queries, real, 1)[:, None] * keys).sum(-1) * scale
+        queries, keys = self.frame(mean_along(tokens, mask, 1)).chunk(2, -1)
+        scores = (mean_along(queries, real, 1)[:, None] * keys).sum(-1) * scale
         share = masked_softmax(scores.float(), real, 1) * real.sum(1, keepdim=True)
         chosen = (
             scores.masked_fill(~real, -torch.inf).topk(min(self.frames, real.shape[1])).indices.sort().values

@@ -5,7 +5,8 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from kinelm.encoders.base import Encoder
-from kinelm.encoders.group.attention import FeedForward, attend, check_heads, masked_mean, masked_softmax
+from kinelm.encoders.group.attention import FeedForward, attend, check_heads, masked_softmax
+from kinelm.masking import mean_along
 from kinelm.registry import register
 
 
@@ -26,7 +27,7 @@ class TempFormer(Encoder):
         (batch, people, frames), present = mask.shape, mask.any(2)
         queries, pairs = self.project(tokens).split([self.out_dim, 2 * self.out_dim], -1)
         keys, values = pairs.chunk(2, -1)
-        pooled_keys, pooled_values = masked_mean(pairs, mask, 2).chunk(2, -1)
+        pooled_keys, pooled_values = mean_along(pairs, mask, 2).chunk(2, -1)
         personal = attend(queries, keys, values, mask, self.heads)
         overall = attend(queries.flatten(1, 2), pooled_keys, pooled_values, present, self.heads).view_as(
             queries
@@ -43,11 +44,11 @@ class TempFormer(Encoder):
         focus = attend(queries.reshape(len(rows), 1, -1), theirs[0], theirs[1], visible, self.heads)
 
         # A branch's gate comes from the mean of the tokens that it attends to.
-        gates = self.gate(masked_mean(tokens, mask, 2))
+        gates = self.gate(mean_along(tokens, mask, 2))
         logits = (
             gates[..., 0].flatten()[rows].view_as(mask),
             gates[..., 1:2].expand_as(mask),
-            masked_mean(gates, present, 1)[:, None, 2:].expand_as(mask),
+            mean_along(gates, present, 1)[:, None, 2:].expand_as(mask),
         )
         usable = torch.stack([accompanied, *[torch.ones_like(mask)] * 2])
         shares = masked_softmax(torch.stack(logits), usable, 0)[..., None]
