@@ -11,7 +11,9 @@ model:
           - runs/small/live/last.ckpt
           - runs/small/pathfinder/last.ckpt
           - runs/small/evaluator/last.ckpt
-        sentences: 12
+        sentences: 8
+        opening: a person
+        brevity: 2.0
 data:
   class_path: kinelm.data.WindowData
   init_args:

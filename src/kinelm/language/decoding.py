@@ -33,7 +33,7 @@ class Sampling:
         top_k: Above zero, draw among this many likeliest tokens only.
         everything: Sample every field, not only those that the task marks as sampled.
         constrained: Allow legal tokens only. Otherwise the model writes the whole answer, which is then parsed.
-        brevity: Added to the log-probability of a full stop, where the likeliest token is taken.
+        brevity: Added to the log-probability of a full stop when a token is chosen. Leave it zero to score answers.
         spare_memory: Decode faster on a CPU, by way of a second copy of the weights.
     """
 
@@ -212,7 +212,8 @@ class _Decoder:
             self._advance()
             legal = item.legal(step)
             log_probs = legal_log_probs(self.model, self.hidden, legal, self.sampling)
-            choice = self._draw(log_probs, open_rows) if sampled else self._likeliest(log_probs, item)
+            favoured = self._briefer(log_probs, item)
+            choice = self._draw(favoured, open_rows) if sampled else favoured.argmax(-1, keepdim=True)
             tokens = (choice + legal.start).masked_fill(~open_rows[:, None], PADDING)
             self._append(tokens, log_probs.gather(1, choice) * open_rows[:, None], legal)
             if item.end is not None:
@@ -245,11 +246,11 @@ class _Decoder:
         embeddings, new = item.encoder(points, real, first=first)
         self.waiting[:, -new.shape[1] :][new] = self.prompts.add(embeddings[new])
 
-    def _likeliest(self, log_probs: Tensor, item: Field) -> Tensor:
+    def _briefer(self, log_probs: Tensor, item: Field) -> Tensor:
         if self.sampling.brevity and item.full_stop is not None:
             log_probs = log_probs.clone()
             log_probs[:, item.full_stop] += self.sampling.brevity
-        return log_probs.argmax(-1, keepdim=True)
+        return log_probs
 
     def _draw(self, log_probs: Tensor, open_rows: Tensor) -> Tensor:
         assert self.uniform is not None

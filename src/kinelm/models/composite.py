@@ -51,6 +51,8 @@ class MotionLM(Method):
         fresh: Parts not to take from there, such as "encoders.scene" or "refiner".
         candidates: Futures to sample, from which the modes are picked. Zero takes the samples as they come.
         sentences: Texts to sample, from which one is picked. Zero takes the likeliest word by word.
+        opening: Words that each of those starts with, such as "a person". It keeps them in one style, where
+            the captions mix sentences and short labels.
         temperature: Of sampled fields in prediction. The default is 1.
         top_k: Above zero, prediction samples among this many likeliest tokens.
         brevity: Favours a full stop, in nats. Word by word, the likeliest text runs on into things that
@@ -75,6 +77,7 @@ class MotionLM(Method):
         fresh: list[str] | None = None,
         candidates: int | None = None,
         sentences: int | None = None,
+        opening: str | None = None,
         temperature: float | None = None,
         top_k: int | None = None,
         brevity: float | None = None,
@@ -136,6 +139,7 @@ class MotionLM(Method):
         self.scene_view = view if isinstance(view, SceneView) else SceneView(**view)
         self.candidates: int = earlier.part("candidates", candidates) or 0
         self.sentences: int = earlier.part("sentences", sentences) or 0
+        self.opening: str = earlier.part("opening", opening) or ""
         self.top_k: int = earlier.part("top_k", top_k) or 0
         self.brevity: float = earlier.part("brevity", brevity) or 0.0
         temperature = earlier.part("temperature", temperature)
@@ -157,6 +161,7 @@ class MotionLM(Method):
             *_TRAINED_APART,
             "candidates",
             "sentences",
+            "opening",
             "temperature",
             "top_k",
             "brevity",

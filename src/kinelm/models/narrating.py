@@ -6,6 +6,7 @@ ways, so what most of them say is more often true.
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from kinelm.models.composite import MotionLM
 
 PAST_TEXT, FUTURE_TEXT = "past_text", "future_text"
-_TEMPERATURE = 0.8
+#: Rare pieces of words are left out, since a small model makes nonsense of them.
+_TEMPERATURE, _TOP_K = 0.7, 12
 #: What the critic's cosine between a sentence and the motion counts, beside the share of words in common.
 _CRITIC = 0.4
 
@@ -61,15 +63,25 @@ def sample(
     model: "MotionLM", prompts: Prompts, answers: Answers, wanted: set[str], seeds: Sequence[int]
 ) -> Mapping[str, list[list[str]]]:
     """For each text field and answer, `model.sentences` sentences that could follow its other fields."""
-    source, task = answers.source.tolist(), model.tasks[0]
+    source, task = answers.source.tolist(), copy(model.tasks[0])
+    opening = model.language_model.tokenize(model.opening)
+    task.fields = [
+        replace(item, lead=item.lead + opening, steps=max(item.steps - len(opening), 1))
+        if item.name in wanted
+        else item
+        for item in task.fields
+    ]
     each = copy(prompts)
     each.ids = {name: [rows[row] for row in source] for name, rows in prompts.ids.items()}
     each.values = {s.name: [prompts.values[s.name][row] for row in source] for s in task.slots if s.is_text}
-    sampling = Sampling(model.sentences, _TEMPERATURE, everything=True)
+    sampling = Sampling(model.sentences, _TEMPERATURE, _TOP_K, everything=True, brevity=model.brevity)
     skip = task.names - wanted - answers.values.keys()
     own = [seeds[window] << 8 | row % (len(source) // len(seeds)) for row, window in enumerate(source)]
     values = decode(each, task, own, sampling, answers.values, skip).values
-    return {name: grouped([text or "" for text in values[name]], model.sentences) for name in wanted}
+    return {
+        name: grouped([f"{model.opening} {text or ''}".strip() for text in values[name]], model.sentences)
+        for name in wanted
+    }
 
 
 def _best(model: "MotionLM", drafts: list[list[str]], motions: Tensor | None) -> list[str]:
