@@ -149,9 +149,9 @@ class GroupSet:
 
     def _check_together(self, places: list[PurePosixPath]) -> None:
         """Tables know a group by its name alone, so two takes of one name would become one crowd."""
-        first, *others = sorted({place.parent for place in places}) or [self.source]
-        if others and any(_key(place.name) not in self.company for place in places):
-            raise KineLMError(f"{first} and {others[0]} each give a group of this name. Rename one.")
+        folders = sorted({place.parent for place in places})
+        if len(folders) > 1 and any(_key(place.name) not in self.company for place in places):
+            raise KineLMError(f"{folders[0]} and {folders[1]} each give a group of this name. Rename one.")
 
     def _labels(self, key: str, places: list[PurePosixPath]) -> tuple[str, dict[_Span, list[Question]]]:
         rows = [
