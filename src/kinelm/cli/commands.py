@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ def run(inputs: list[Path], out: Path, **options: Any) -> int:
     with importing():
         if len(inputs) == 1:
             read(inputs[0])  # A mistake in the file need not wait for the model.
-        model, scene, video = _model_and_surroundings(given)
+        model, scene, video = model_and_surroundings(given)
     failed = 0
     for path in inputs:
         folder = out if len(inputs) == 1 else out / path.resolve().stem
@@ -72,9 +73,7 @@ def run(inputs: list[Path], out: Path, **options: Any) -> int:
             print(f"kinelm: {error}", file=sys.stderr)
             failed += 1
             continue
-        print(f"{path.name}\n  past: {prediction.past_text}")
-        for text, probability in zip(prediction.future_text, prediction.probabilities, strict=False):
-            print(f"  future ({probability:.0%}): {text}")
+        print(path.name, *_told(prediction), sep="\n  ")
         if prediction.error_mm is not None:
             print(
                 f"  error against the file's own body: {prediction.error_mm:.0f} mm (world frame, 13 joints)"
@@ -87,7 +86,7 @@ def ask(
     question: str | None = None, position: list[float] | None = None, facing: float = 0.0, **options: Any
 ) -> None:
     with importing():
-        model, scene, video = _model_and_surroundings(options)
+        model, scene, video = model_and_surroundings(options)
         from kinelm.data.alignment import standpoint
         from kinelm.models.asking import ask
     scene, head = standpoint(scene, position)
@@ -133,7 +132,7 @@ def plugins() -> None:
             print(f"  {name:24}{', '.join(claim.origin for claim in claims)}{problem}")
 
 
-def _model_and_surroundings(options: dict[str, Any]) -> tuple[Any, Any, Any]:
+def model_and_surroundings(options: dict[str, Any]) -> tuple[Any, Any, Any]:
     """Load what the options name, and take those options out."""
     about_scene = {key: options.pop(f"scene_{key}") for key in ("units", "up") if f"scene_{key}" in options}
     if about_scene and "scene" not in options:
@@ -181,6 +180,13 @@ def _predict(
         prediction = model.predict(recording, scene, video, progress=True, **settings)
     prediction.save(folder)
     return prediction
+
+
+def _told(prediction: Any) -> list[str]:
+    """A line for each text that the method has, with a future's probability if it has that too."""
+    shares = [f" ({probability:.0%})" for probability in prediction.probabilities] or repeat("")
+    futures = [f"future{share}: {text}" for share, text in zip(shares, prediction.future_text, strict=False)]
+    return [f"past: {prediction.past_text}"] * (prediction.past_text is not None) + futures
 
 
 def _call(function: Callable[..., Any], what: str, *arguments: Any, **options: Any) -> Any:

@@ -43,13 +43,13 @@ def add_arguments(command: ArgumentParser) -> None:
 def run(view: int | None = None, **options: Any) -> int:
     import torch
 
-    from kinelm.cli.commands import _model_and_surroundings
+    from kinelm.cli.commands import model_and_surroundings
     from kinelm.inference.live.piping import Pipe
     from kinelm.viewer.live import LiveView
 
     with ExitStack() as stack:
         page = None if view is None else stack.enter_context(LiveView(view))
-        model, scene, _ = _model_and_surroundings(options)
+        model, scene, _ = model_and_surroundings(options)
         # The body and the forecasts each get a team of this many threads, and they must not fight for cores.
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(max(1, torch.get_num_threads() // 2))

@@ -1,17 +1,17 @@
 """Batches of windows from a corpus, the same whatever the number of workers and after any restart."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from lightning.pytorch import LightningDataModule
-from torch.utils.data import DataLoader, Dataset, DistributedSampler
+from torch.utils.data import DataLoader, Dataset
 
-from kinelm.component import batches_done, global_seed
+from kinelm.component import global_seed
 from kinelm.data.augmentation import PLAIN, Augmentation
 from kinelm.data.corpus import RATE, Corpus, StoredClip, summarise
 from kinelm.data.joining import VARIANTS, Joiner
+from kinelm.data.numbering import NumberedData
 from kinelm.data.scenes import SceneView
 from kinelm.data.windows import collate, cut
 from kinelm.errors import KineLMError
@@ -19,7 +19,7 @@ from kinelm.geometry.timing import FPS, SPAN
 from kinelm.records.windows import Batch
 
 
-class WindowData(LightningDataModule):
+class WindowData(NumberedData):
     """Random windows for training, and evenly spaced ones for validation, test and prediction.
 
     The model says which inputs it reads, and how it views a scene. Without a trainer, set the
@@ -90,29 +90,11 @@ class WindowData(LightningDataModule):
             )
         return (RandomBatches if training else SpacedBatches)(self, clips)
 
-    def train_dataloader(self) -> DataLoader:
-        batches, trainer = self.batches("train", training=True), self.trainer
-        if trainer is None:
-            return self._loader(batches)
-        length = trainer.max_steps * trainer.accumulate_grad_batches if trainer.max_steps > 0 else None
-        return self._loader(batches, length, lambda: batches_done(trainer))
-
-    def val_dataloader(self) -> DataLoader | list[DataLoader]:
-        fitting = self.trainer is not None and self.trainer.state.fn == "fit"
-        return [] if fitting and not self.corpus.clips("val") else self._loader(self.batches("val"))
-
-    def test_dataloader(self) -> DataLoader:
-        return self._loader(self.batches("test"))
+    def has(self, split: str) -> bool:
+        return bool(self.corpus.clips(split))
 
     def predict_dataloader(self) -> DataLoader:
         return self._loader(self.batches(self.predict_split))
-
-    def _loader(
-        self, batches: "Batches", length: int | None = None, start: Callable[[], int] = int
-    ) -> DataLoader:
-        ranks, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-        numbers = _Numbers(batches, ranks, rank, length or math.ceil(len(batches) / ranks), start)
-        return DataLoader(batches, batch_size=None, sampler=numbers, num_workers=self.workers)
 
 
 class Batches(Dataset):
@@ -197,17 +179,3 @@ class SpacedBatches(Batches):
 
     def __iter__(self) -> Iterator[Batch]:
         return map(self.__getitem__, range(len(self)))
-
-
-class _Numbers(DistributedSampler):
-    """Deals batch numbers to the processes in turn. Lightning leaves a DistributedSampler in place."""
-
-    def __init__(
-        self, batches: Batches, ranks: int, rank: int, length: int, start: Callable[[], int]
-    ) -> None:
-        super().__init__(batches, ranks, rank, shuffle=False)
-        self.num_samples, self.start = length, start
-
-    def __iter__(self) -> Iterator[int]:
-        start = self.start()
-        return (step * self.num_replicas + self.rank for step in range(start, start + self.num_samples))

@@ -11,6 +11,7 @@ from torch import Tensor
 from kinelm.encoders import Encoder
 from kinelm.encoders.points import PointDecoder
 from kinelm.errors import KineLMError
+from kinelm.geometry.covering import medoids
 from kinelm.language.fields import Field, Legal
 
 TOKEN = "<point>"
@@ -106,14 +107,4 @@ def cover(
     if count == points.shape[1]:
         shares, order = weights.sort(descending=True, stable=True)
         return order, shares
-    distance = (points[:, :, None] - points[:, None]).norm(dim=-1)
-    rows, reached = torch.arange(len(points), device=points.device), torch.full_like(weights, torch.inf)
-    chosen = rows.new_zeros(len(rows), 0)
-    for _ in range(count):
-        cost = (distance.minimum(reached[:, None]) * weights[:, None]).sum(-1).scatter(1, chosen, torch.inf)
-        chosen = torch.cat([chosen, cost.argmin(1, keepdim=True)], 1)
-        reached = reached.minimum(distance[rows, chosen[:, -1]])
-    owner = distance[rows[:, None], chosen].argmin(1)
-    shares = weights.new_zeros(len(rows), count).scatter_add(1, owner, weights)
-    shares, order = shares.sort(descending=True, stable=True)
-    return chosen.gather(1, order), shares
+    return medoids((points[:, :, None] - points[:, None]).norm(dim=-1), weights, count, passes=0)

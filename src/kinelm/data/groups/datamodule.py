@@ -62,9 +62,8 @@ class GroupData(WindowData):
         """The batches of a split, by number."""
         return QuestionBatches(self, split, training)
 
-    def val_dataloader(self) -> DataLoader | list[DataLoader]:
-        fitting = self.trainer is not None and self.trainer.state.fn == "fit"
-        return [] if fitting and not self.groups.groups("val") else self._loader(self.batches("val"))
+    def has(self, split: str) -> bool:
+        return bool(self.groups.groups(split))
 
     def predict_dataloader(self) -> DataLoader:
         raise KineLMError("`predict` is for windows of one person. Use `kinelm describe` or `kinelm test`.")

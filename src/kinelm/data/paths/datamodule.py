@@ -1,15 +1,14 @@
 """Batches of windows from a corpus of paths."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from lightning.pytorch import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
-from kinelm.component import batches_done, global_seed
-from kinelm.data.datamodule import _Numbers
+from kinelm.component import global_seed
+from kinelm.data.numbering import NumberedData
 from kinelm.data.paths import rationales
 from kinelm.data.paths.corpus import PathCorpus
 from kinelm.data.paths.text import write_points
@@ -22,7 +21,7 @@ from kinelm.records.windows import Batch
 _TEXTS = {"rationale", "waypoints_text", "history_text", "goal_text"}
 
 
-class PathData(LightningDataModule):
+class PathData(NumberedData):
     """Random windows for training, and every window in order for validation and test.
 
     Batches hold the inputs `history`, `goal`, `neighbours` and `video`; for prompts, the texts `steps`,
@@ -126,27 +125,8 @@ class PathData(LightningDataModule):
         """The batches of a split, by number: endless random ones, or each window once."""
         return PathBatches(self, split, training)
 
-    def train_dataloader(self) -> DataLoader:
-        batches, trainer = self.batches("train", training=True), self.trainer
-        if trainer is None:
-            return self._loader(batches)
-        return self._loader(
-            batches,
-            max(trainer.max_steps, 0) * trainer.accumulate_grad_batches,
-            lambda: batches_done(trainer),
-        )
-
-    def val_dataloader(self) -> DataLoader | list[DataLoader]:
-        fitting = self.trainer is not None and self.trainer.state.fn == "fit"
-        return [] if fitting and "val" not in self.corpus.splits else self._loader(self.batches("val"))
-
-    def test_dataloader(self) -> DataLoader:
-        return self._loader(self.batches("test"))
-
-    def _loader(self, batches: Any, length: int = 0, start: Callable[[], int] = int) -> DataLoader:
-        ranks, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-        numbers = _Numbers(batches, ranks, rank, length or math.ceil(len(batches) / ranks), start)
-        return DataLoader(batches, batch_size=None, sampler=numbers, num_workers=self.workers)
+    def has(self, split: str) -> bool:
+        return split in self.corpus.splits
 
     def _lacking(self, split: str) -> set[str]:
         tracks = self.corpus.tracks(split)
