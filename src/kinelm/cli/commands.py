@@ -94,6 +94,8 @@ def ask(
 
 
 def prepare(kind: str, source: Path, out: Path, rooms: int = 0, **options: Any) -> None:
+    if rooms and kind == "groups":
+        raise KineLMError("--rooms does not apply to `prepare groups`.")
     with importing():
         importer = getattr(import_module(f"kinelm.data.importers.{kind}"), f"prepare_{kind}")
     print(_call(importer, f"`prepare {kind}`", source, out, **options))

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from kinelm.encoders.group.social import SocFormer
     from kinelm.encoders.group.talker import TSTalker
     from kinelm.encoders.group.temporal import TempFormer
+    from kinelm.encoders.neighbours import NeighbourEncoder
+    from kinelm.encoders.points import PointDecoder, PointEncoder
     from kinelm.encoders.scene import SceneQFormer
     from kinelm.encoders.three_point import ThreePointMLP
     from kinelm.encoders.video import CLIPVideoProjector
@@ -26,6 +28,9 @@ __all__ = [
     "GroupEncoder",
     "HumanEncoder",
     "InteractionSelector",
+    "NeighbourEncoder",
+    "PointDecoder",
+    "PointEncoder",
     "SceneQFormer",
     "SocFormer",
     "TSTalker",

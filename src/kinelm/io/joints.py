@@ -57,13 +57,13 @@ def motion_from_joints(
         name: What messages call the array.
     """
     joints, order = _checked(np.asarray(joints), layout, name)
-    time = _clock(len(joints), fps, time, name)
+    time = clock_of(len(joints), fps, time, name)
 
     def landmarks(positions: np.ndarray) -> dict[int, np.ndarray]:
         return {joint: positions[:, own] for joint, own in order.points.items()}
 
     joints = joints * placement.find_scale(landmarks(joints), name, units)
-    _check_anatomy(landmarks(joints), name)
+    check_anatomy(landmarks(joints), name)
     axes = placement.find_axes(landmarks(joints), name, up)
     frame = Frame(axes, placement.find_floor(landmarks(joints @ axes.T), floor))
     joints = frame.to_library(joints)
@@ -111,7 +111,7 @@ def _checked(joints: np.ndarray, layout: str | None, name: str) -> tuple[np.ndar
     return joints, fitting[0]
 
 
-def _clock(count: int, fps: float | None, time: np.ndarray | None, name: str) -> np.ndarray:
+def clock_of(count: int, fps: float | None, time: np.ndarray | None, name: str) -> np.ndarray:
     if time is None:
         if fps is None or not 0.1 <= fps <= 10_000:
             raise KineLMError(
@@ -126,7 +126,7 @@ def _clock(count: int, fps: float | None, time: np.ndarray | None, name: str) ->
     return time.astype(np.float64)
 
 
-def _check_anatomy(points: dict[int, np.ndarray], name: str) -> None:
+def check_anatomy(points: dict[int, np.ndarray], name: str) -> None:
     """Refuse another order of joints or a mirrored world, which would otherwise train as nonsense."""
     bones = np.array([length(points[j + 1] - points[j]) for top in (*ARMS, *LEGS) for j in (top, top + 1)])
     usual = np.median(bones, 1).reshape(2, 2, 2)  # Arms or legs, side, bone.

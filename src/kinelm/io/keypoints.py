@@ -16,7 +16,7 @@ from kinelm.io import placement
 from kinelm.io.bvh.joint_map import JointMap
 from kinelm.io.bvh.parsing import MAX_BYTES, parse_bvh
 from kinelm.io.bvh.reading import interpret
-from kinelm.io.joints import _check_anatomy, _clock
+from kinelm.io.joints import check_anatomy, clock_of
 from kinelm.records import Frame
 from kinelm.records.group import MAX_KEYPOINTS, Group, join
 from kinelm.records.keypoints import LAYOUTS, find, keypoint_names
@@ -86,7 +86,7 @@ def parse_group(content: bytes, path: PurePath, reading: Reading, alone: bool = 
     fps = arrays.get("fps", np.array(reading.fps or 0))
     if fps.size != 1 or fps.dtype.kind not in "fiu":
         raise KineLMError(f"{name}: `fps` must be one number.")
-    time = _clock(points.shape[1], fps.item() or None, arrays.get("time"), name)
+    time = clock_of(points.shape[1], fps.item() or None, arrays.get("time"), name)
     numbered = [f"{'P' if alone else f'{stem}-'}{index + 1}" for index in range(len(points))]
     names = _texts(arrays, "names", name) or ([stem] if len(points) == 1 else numbered)
     points = _placed(points, layout, reading, name) if points.shape[-1] == 3 else points
@@ -187,7 +187,7 @@ def _placed(points: np.ndarray, layout: tuple[str, ...], reading: Reading, name:
         LAYOUTS["kinelm"].index(toe): bodies[:, layout.index(toe if toe in layout else ankle)]
         for toe, ankle in (("left_toe", "left_ankle"), ("right_toe", "right_ankle"))
     }
-    _check_anatomy(landmarks(bodies) | toes, name)
+    check_anatomy(landmarks(bodies) | toes, name)
     scale = placement.find_scale(landmarks(bodies), name, reading.units)
     axes = placement.find_axes(landmarks(bodies * scale), name, reading.up)
     floor = placement.find_floor(landmarks(bodies * scale @ axes.T), reading.floor)

@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 
 from kinelm.data.groups.corpus import Example, GroupCorpus
 from kinelm.data.groups.pose_estimation import default_estimator, with_video
-from kinelm.data.importers.labels import _NO_DESCRIPTION, _SPLITS, some
+from kinelm.data.importers.labels import NO_DESCRIPTION, SPLIT_NAMES, some
 from kinelm.data.importers.report import ImportReport
 from kinelm.data.importers.sources import data_set_name, members
 from kinelm.errors import KineLMError
@@ -74,7 +74,7 @@ class GroupSet:
         self.company: dict[str, str] = {}
         self.questions: dict[str, dict[_Span, list[Question]]] = defaultdict(lambda: defaultdict(list))
         for place, row in _rows(source, "index.csv", ["trial"], ["group", "partner", "split", "description"]):
-            if row["split"].lower() not in _SPLITS:
+            if row["split"].lower() not in SPLIT_NAMES:
                 raise KineLMError(f"{place}: split is {row['split']!r}. Use train, val or test.")
             if self.index.setdefault(_key(row["trial"]), row) != row:
                 raise KineLMError(f"{place}: trial {row['trial']!r} is listed twice. Keep one row.")
@@ -157,10 +157,10 @@ class GroupSet:
         rows = [
             self.index[own] for own in (key, *(_key(place.name) for place in places)) if own in self.index
         ]
-        splits = {_SPLITS[row["split"].lower()] for row in rows if row["split"]}
+        splits = {SPLIT_NAMES[row["split"].lower()] for row in rows if row["split"]}
         if len(splits) != 1 and any(row["split"] for row in self.index.values()):
             raise KineLMError("index.csv must give it exactly one split.")
-        told = [row["description"] for row in rows if row["description"].lower() not in _NO_DESCRIPTION]
+        told = [row["description"] for row in rows if row["description"].lower() not in NO_DESCRIPTION]
         if key not in self.questions and not told:
             raise KineLMError("It has no question in questions.csv and no description in index.csv.")
         questions = self.questions.get(key) or {_WHOLE: [Question(DESCRIBE, told[0], "description")]}

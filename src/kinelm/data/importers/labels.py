@@ -15,9 +15,9 @@ from kinelm.io.table import read_table
 from kinelm.records import Caption, Clip, Motion, Tracking
 from kinelm.records.clip import SPLITS
 
-_SPLITS = {split: split for split in SPLITS} | {"": "train", "validation": "val", "valid": "val"}
+SPLIT_NAMES = {split: split for split in SPLITS} | {"": "train", "validation": "val", "valid": "val"}
 _ANSWERS = dict.fromkeys(("", "yes", "true", "1"), True) | dict.fromkeys(("no", "false", "0"), False)
-_NO_DESCRIPTION = ("", "unknown", "none", "n/a", "na", "nan", "-", "?")
+NO_DESCRIPTION = ("", "unknown", "none", "n/a", "na", "nan", "-", "?")
 _COLUMNS = {
     "index.csv": (["trial"], ["subject", "split", "description", "wrist_rotations"]),
     "captions.csv": (["trial", "caption"], ["start_s", "end_s"]),
@@ -38,7 +38,7 @@ class Labels:
         self._late: list[str] = []
         tables = _tables(source)
         for place, row in tables.get("index.csv", []):
-            for column, allowed in (("split", _SPLITS), ("wrist_rotations", _ANSWERS)):
+            for column, allowed in (("split", SPLIT_NAMES), ("wrist_rotations", _ANSWERS)):
                 if row.setdefault(column, "").lower() not in allowed:
                     choices = ", ".join(filter(None, allowed))
                     raise KineLMError(f"{place}: {column} is {row[column]!r}. Use one of {choices}.")
@@ -59,11 +59,11 @@ class Labels:
         captions = [Caption(max(c.start, start), min(c.end, end), c.text) for c in given if c.start < end]
         if len(captions) < len(given):
             self._late.append(trial)
-        if not captions and row.get("description", "").lower() not in _NO_DESCRIPTION:
+        if not captions and row.get("description", "").lower() not in NO_DESCRIPTION:
             captions = [Caption(start, end, row["description"])]
         if not _ANSWERS[row.get("wrist_rotations", "").lower()]:
             tracking = replace(tracking, rotations=tracking.rotations * np.array([[1], [np.nan], [np.nan]]))
-        split = _SPLITS[row.get("split", "").lower()]
+        split = SPLIT_NAMES[row.get("split", "").lower()]
         return Clip(
             trial, motion, self._name, split, row.get("subject", ""), tracking, self._weight, captions
         )
