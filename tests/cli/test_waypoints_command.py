@@ -4,6 +4,7 @@ import runpy
 import shlex
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,16 @@ from video_files import greys, write_video
 
 import kinelm
 from kinelm.cli import main
+from kinelm.data.image_features import video_features
 from kinelm.data.paths import PathData
 from kinelm.data.paths.generated import generate_crowd
+from kinelm.data.paths.recent import excerpt
+from kinelm.data.paths.text import read_points
+from kinelm.inference import waypoints
 from kinelm.inference.waypoints import forecast, forecast_windows
 from kinelm.io.paths import read_paths
+from kinelm.records import Video
+from kinelm.records.paths import Paths
 from kinelm.training.recipe import CONFIGS
 
 ROOT = Path(__file__).parents[2]
@@ -84,18 +91,21 @@ def test_the_recipe_learns_and_reports(run):
     assert "rationale" in kinelm.load(run / "stage1" / "last.ckpt").tasks[0].names
 
 
-def test_the_text_baseline_reports_how_often_it_follows(run, tmp_path, capsys):
+def test_the_text_baseline_reports_how_often_it_follows(run, tmp_path, capsys, monkeypatch):
     assert as_text("waypoints", run)["paths/followed"] == 0
     command = ["waypoints", str(write_tum(tmp_path / "a.txt")), "--steps=3", f"--out={tmp_path}"]
     assert main([*command, f"--model={run / 'text' / 'last.ckpt'}"]) == 0
     assert "not the points asked for" in capsys.readouterr().err
     assert len(pd.read_csv(tmp_path / "waypoints.csv")) == 3
+    monkeypatch.setattr(waypoints, "read_points", lambda _, *rest: read_points("0.40,0.00;" * 12, *rest))
+    assert main([*command, f"--model={run / 'text' / 'last.ckpt'}"]) == 0
+    assert "not the points asked for" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("steps", "modes"), [(1, 1), (12, 20)])
 def test_the_command_writes_exactly_the_steps_asked_for(run, model, tmp_path, steps, modes):
     file = write_crowd(tmp_path / "crowd.txt")
-    options = [f"--steps={steps}", f"--modes={modes}", "--walker=3", "--at=20", f"--out={tmp_path}"]
+    options = [f"--steps={steps}", f"--modes={modes}", "--walker=3.0", "--at=20", f"--out={tmp_path}"]
     assert main(["waypoints", str(file), f"--model={run / 'model'}", *options]) == 0
     table = pd.read_csv(tmp_path / "waypoints.csv")
     expected = forecast(model, read_paths(file), steps, modes=modes, walker="3", at=20)
@@ -135,6 +145,54 @@ def test_a_file_is_forecast_like_a_validation_window_wherever_the_world_lies(run
     np.testing.assert_allclose(moved.points, found.points @ turn + 5e6, atol=1e-3, rtol=0)
 
 
+def test_neighbours_sampled_at_other_moments_count_unless_they_have_left(model):
+    clocks = [np.arange(50) / 10, np.arange(60) / 10 + 0.03, np.arange(48) / 10 + 0.03]
+    time, walker = np.concatenate(clocks), np.repeat(range(3), [len(clock) for clock in clocks])
+    points = np.column_stack([time + 50 * (time > 4.91), walker])
+    found = forecast(model, Paths(time, points, walker, ("a", "b", "c")), 3, walker="a")
+    np.testing.assert_allclose(found.neighbours, [[[4.1, 1], [4.5, 1], [4.9, 1]]], atol=1e-6)
+
+
+def test_only_the_recent_frames_of_a_video_get_features_and_they_are_the_same():
+    video = Video.of(np.arange(60) / 3, greys(60))
+    whole, part = (video_features(v, "random/8") for v in (video, excerpt(video, 12.3, 15)))
+    wanted = (whole.time >= 12.3) & (whole.time <= 15)
+    assert len(part.time) < 11 and part.time[-wanted.sum() :].tolist() == whole.time[wanted].tolist()
+    np.testing.assert_allclose(part.values[-wanted.sum() :], whole.values[wanted], atol=1e-5)
+
+
+def test_a_longer_horizon_trains_and_is_scored_only_as_it_was_trained(tmp_path, capsys):
+    page = (ROOT / "docs" / "waypoints.md").read_text().replace("\\\n", "")
+    words = shlex.split(re.search(r"^kinelm recipe .*max_points.*", page, re.MULTILINE)[0])
+    settings = [value for flag, value in pairwise(words) if flag == "--set"]
+    (data := tmp_path / "drives" / "train").mkdir(parents=True)
+    write_tum(data / "drive.txt")
+    write_crowd(data.parent / "val" / "crowd.txt")
+    run = recipe("waypoints", tmp_path / "run", *settings, data=data.parent)
+    found = forecast(kinelm.load(run / "model"), read_paths(data / "drive.txt"), 20)
+    assert found.points.shape == (1, 20, 2)
+
+    def figures(*options):
+        command = ["validate", f"--config={run / 'report' / 'config.yaml'}", "--data.stride=50"]
+        return main([*command, *options]) or json.loads((run / "report" / "val.json").read_text())["metrics"]
+
+    # The drive had no neighbours, so their encoder is untrained, and the crowd's must not reach it.
+    assert figures("--data.steps=20") == figures("--data.steps=20", "--data.without=[neighbours]") != 1
+    assert figures("--data.steps=12") == 1 and "--data.goal_steps=20" in capsys.readouterr().err
+    assert (
+        main(
+            [
+                "fit",
+                f"--config={run / 'stage2' / 'config.yaml'}",
+                "--data.goal_steps=30",
+                f"--trainer.default_root_dir={tmp_path / 'other'}",
+            ]
+        )
+        == 1
+    )
+    assert "goal_steps must equal" in capsys.readouterr().err
+
+
 def test_answers_in_a_batch_never_reach_the_forecast(run, model):
     batch = PathData(str(run / "corpus"), batch_size=4).batches("val")[0]
     assert {"rationale", "waypoints", "destination"} <= batch.values.keys()
@@ -160,7 +218,7 @@ def test_answers_in_a_batch_never_reach_the_forecast(run, model):
         ("drive.txt --walker=7", "has no walker 7"),
         ("crowd.txt", "several walkers. Choose with --walker: 0, 1"),
         ("centimetres.csv", "metres and seconds"),
-        ("gap.csv", "there are 1 points"),
+        ("gap.csv", "there are 1 of them"),
         ("missing.csv", "cannot be read"),
     ],
 )

@@ -136,6 +136,15 @@ def test_heads_of_a_corpus_come_with_their_rendered_frames(tmp_path):
     assert corpus.image_model == "random/8" and corpus.generated == ["paths", "video"]
 
 
+def test_a_corpus_is_copied_unless_its_interval_is_another(tmp_path):
+    crowd_corpus(tmp_path / "first")
+    with pytest.raises(KineLMError, match=r"--set data\.interval=0\.4"):
+        PathPlan(interval=1.0).prepare(tmp_path / "first", tmp_path / "copy")
+    PathPlan().prepare(tmp_path / "first", tmp_path / "copy")
+    first, copy = (PathCorpus(tmp_path / name).tracks("val") for name in ("first", "copy"))
+    np.testing.assert_array_equal(first.points, copy.points)
+
+
 def test_bad_corpora_are_named(tmp_path):
     with pytest.raises(KineLMError, match="not a corpus of paths"):
         PathCorpus(tmp_path)

@@ -21,11 +21,8 @@ class PathScorer:
     """The errors of one forecast and of the best of all futures, both without a goal, and of one with it."""
 
     def __init__(self) -> None:
-        on_gpus = (
-            distributed.is_available()
-            and distributed.is_initialized()
-            and distributed.get_backend() == "nccl"
-        )
+        # A process may get no batch, and must still join the others on the right device.
+        on_gpus = distributed.is_initialized() and "nccl" in distributed.get_backend()
         self.errors = PathError().to("cuda" if on_gpus else "cpu")
         self.errors.reset()
 

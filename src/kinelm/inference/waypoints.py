@@ -10,8 +10,9 @@ from torch import Tensor
 
 from kinelm.data.image_features import video_features
 from kinelm.data.paths.datamodule import pace_of
+from kinelm.data.paths.recent import excerpt, recent_tracks, walker_index
 from kinelm.data.paths.text import read_points
-from kinelm.data.paths.tracks import LONGEST_GAP, Tracks, resample
+from kinelm.data.paths.tracks import LONGEST_GAP
 from kinelm.data.paths.windows import PROMPT_VALUES, Windows
 from kinelm.errors import KineLMError
 from kinelm.inference.forecast import Forecast
@@ -95,17 +96,17 @@ def forecast(
             f"The model ({model.source}) writes no waypoints. Give that of the recipe's last stage."
         )
     _check_request(task, pace, steps, modes, goal)
-    index = _walker(paths, walker)
-    tracks, now = _recent(paths, index, at, pace)
+    index = walker_index(paths, walker)
+    tracks, now = recent_tracks(paths, index, at, pace)
     if video is not None:
         if "video" not in model.encoders or "video" in pace["without"]:
             raise KineLMError(f"The model ({model.source}) was trained without video. Leave --video out.")
-        tracks = tracks.with_video(
-            video_features(video, model.image_model), now - paths.time.min(), pace["interval"]
-        )
+        end = now - paths.time.min()
+        recent = excerpt(video, end - (pace["observed"] - 1) * pace["interval"] - LONGEST_GAP, end)
+        tracks = tracks.with_video(video_features(recent, model.image_model), end, pace["interval"])
         if tracks.frame[-1] < 0:
             raise KineLMError(
-                f"{video.name} ends before the forecast starts, {now - paths.time.min():.1f} s into {paths.name}. "
+                f"{video.name} ends before the forecast starts, {end:.1f} s into {paths.name}. "
                 "The two must start together."
             )
     windows = Windows.cut(tracks, np.array([len(tracks) - 1]), pace["observed"])
@@ -113,16 +114,18 @@ def forecast(
     _check_reach(paths.name, history, goal, pace)
     if goal is not None:
         windows.goal, windows.has_goal = np.array([goal], float), np.array([True])
-    frames, batch = windows.centre(), windows.prompt([steps])
+    # A model whose prompt names no number writes its whole horizon, and rightly so.
+    asked = steps if any(slot.name == "steps" for slot in task.slots) else pace["steps"]
+    frames, batch = windows.centre(), windows.prompt([asked])
     batch.inputs = {name: given for name, given in batch.inputs.items() if name not in pace["without"]}
     was_training = model.training
     try:
-        found = forecast_windows(model.eval(), task, move_data_to_device(batch, model.device), steps, modes)
+        found = forecast_windows(model.eval(), task, move_data_to_device(batch, model.device), asked, modes)
     finally:
         model.train(was_training)
     return Forecast(
         time=now + pace["interval"] * np.arange(1, steps + 1),
-        points=frames.leave(found.points.double().numpy())[0],
+        points=frames.leave(found.points.double().numpy())[0, :, :steps],
         probabilities=found.probabilities[0].numpy(),
         followed=bool(found.followed.all()),
         history=history,
@@ -136,7 +139,7 @@ def _check_request(task: Task, pace: dict[str, Any], steps: int, modes: int, goa
     if not 1 <= steps <= pace["steps"]:
         raise KineLMError(
             f"--steps is {steps}, and this model forecasts 1 to {pace['steps']} steps of {pace['interval']} s. "
-            "For more, train with a larger data.steps and max_points."
+            "For more, train with a larger data.steps and max_points (see docs/waypoints.md)."
         )
     if not 1 <= modes <= most_futures(task):
         raise KineLMError(f"--modes is {modes}, and this model gives at most {most_futures(task)}.")
@@ -150,43 +153,6 @@ def _check_request(task: Task, pace: dict[str, Any], steps: int, modes: int, goa
         raise KineLMError(
             "This model's futures differ by their goal, so with --goal there is one. Leave --modes out."
         )
-
-
-def _walker(paths: Paths, walker: str | None) -> int:
-    if walker is None and len(paths.walkers) == 1:
-        return 0
-    if str(walker) not in paths.walkers:
-        problem = "has several walkers" if walker is None else f"has no walker {walker}"
-        names = ", ".join(paths.walkers[:8]) + ", ..." * (len(paths.walkers) > 8)
-        raise KineLMError(f"{paths.name} {problem}. Choose with --walker: {names}.")
-    return paths.walkers.index(str(walker))
-
-
-def _recent(paths: Paths, index: int, at: float | None, pace: dict[str, Any]) -> tuple[Tracks, float]:
-    """Everyone's points up to now, with the walker's track last, and the time of its last point."""
-    own, interval = paths.time[paths.walker == index], pace["interval"]
-    gap, span = max(LONGEST_GAP, 2 * interval), (pace["observed"] - 1) * interval
-    if at is not None and not own[0] <= at <= own[-1] + gap:
-        raise KineLMError(
-            f"--at is {at}, and the walker in {paths.name} is seen from {own[0]:.2f} to {own[-1]:.2f} s."
-        )
-    now = float(own[-1] if at is None else own[own <= at + 1e-6][-1])
-    if at is not None and at - now > gap:
-        raise KineLMError(
-            f"--at is {at}, and the walker in {paths.name} was last seen at {now:.2f} s. Give that."
-        )
-    rows = np.flatnonzero((paths.time <= now) & (paths.time >= now - span - gap))
-    order = np.where(paths.walker[rows] == index, len(paths.walkers), paths.walker[rows])
-    rows = rows[np.argsort(order, kind="stable")]
-    tracks = resample(
-        Paths(paths.time[rows], paths.points[rows], np.sort(order), (), paths.name), interval, now
-    )
-    if (known := int((tracks.track == tracks.track[-1]).sum())) < pace["observed"]:
-        raise KineLMError(
-            f"{paths.name}: the history is too short. The model needs {span:g} s ({pace['observed']} points, "
-            f"{interval} s apart) with no gap over {gap:g} s, and up to {now:.2f} s there are {known} points."
-        )
-    return tracks, now
 
 
 def _check_reach(name: str, history: np.ndarray, goal: Any, pace: dict[str, Any]) -> None:

@@ -39,7 +39,7 @@ class PathData(NumberedData):
         variation: How training windows are varied.
         balance: From 0, which draws all windows equally often, to 1, which draws all scenes equally often.
         stride: Outside training, take every so many windows.
-        without: Inputs to withhold: "neighbours" or "video".
+        without: Inputs to withhold: "neighbours" or "video". One that training lacked is always withheld.
         workers: Loader processes. They do not change the batches.
         seed: Chooses the training windows. None follows `seed_everything`.
     """
@@ -84,20 +84,24 @@ class PathData(NumberedData):
         if self.trainer is None:
             return
         model = self.trainer.lightning_module.product()  # type: ignore[operator]
-        self.texts &= {name for task in model.tasks for name in (*task.names, *(s.name for s in task.slots))}
-        if "video" in model.encoders and self.corpus.image_model not in (None, model.image_model):
+        used = {name for task in model.tasks for name in (*task.names, *(s.name for s in task.slots))}
+        self.texts &= used
+        if stage == "fit":
+            if "destination" in used and not used & {"goal", "goal_text"} and self.goal_steps != self.steps:
+                raise KineLMError(
+                    "A goal takes the place of this model's destination, so data.goal_steps must equal data.steps."
+                )
+            self.without |= self._lacking("train")
+            for name in model.encoders.keys() & self.without:
+                # DDP waits for a gradient of every weight that asks for one.
+                model.encoders[name].requires_grad_(False)
+        else:
+            self._follow(pace_of(model))
+        shown = "video" in model.encoders.keys() - self.without
+        if shown and self.corpus.image_model not in (None, model.image_model):
             raise KineLMError(
                 f"{self.corpus.folder} holds features of {self.corpus.image_model}. Set the video encoder's "
                 "image_model and feature_dim to match."
-            )
-        if stage == "fit":
-            for name in model.encoders.keys() & (self.without | self._lacking("train")):
-                # DDP waits for a gradient of every weight that asks for one.
-                model.encoders[name].requires_grad_(False)
-        elif (learned := pace_of(model)["interval"]) != self.corpus.interval:
-            raise KineLMError(
-                f"The model steps by {learned} s, and {self.corpus.folder} by {self.corpus.interval} s. "
-                f"Prepare it with data.interval={learned}."
             )
 
     def summary(self, split: str = "train") -> dict[str, Any]:
@@ -127,6 +131,21 @@ class PathData(NumberedData):
 
     def has(self, split: str) -> bool:
         return split in self.corpus.splits
+
+    def _follow(self, pace: dict[str, Any]) -> None:
+        """Show a trained model only windows like those that it learned from."""
+        if pace["interval"] != self.corpus.interval:
+            raise KineLMError(
+                f"The model steps by {pace['interval']} s, and {self.corpus.folder} by {self.corpus.interval} s. "
+                f"Prepare it with data.interval={pace['interval']}."
+            )
+        for name in ("observed", "goal_steps"):
+            if pace[name] != getattr(self, name):
+                raise KineLMError(
+                    f"The model learned with data.{name}={pace[name]}, and is scored with {getattr(self, name)}. "
+                    f"Give --data.{name}={pace[name]}, or in a recipe --set report.data.{name}={pace[name]}."
+                )
+        self.without |= set(pace["without"])
 
     def _lacking(self, split: str) -> set[str]:
         tracks = self.corpus.tracks(split)

@@ -1,7 +1,6 @@
 """Makes a recipe's corpus of paths from whatever `--data` names."""
 
 import json
-import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from kinelm.data.paths.rationales import write_rationales
 from kinelm.data.paths.tracks import Tracks, resample
 from kinelm.data.questions import Asker, VisionLanguageModel
 from kinelm.errors import KineLMError
+from kinelm.files import copy_folder
 from kinelm.io.paths import read_paths
 from kinelm.io.video import read_video
 from kinelm.records.clip import SPLITS
@@ -78,10 +78,13 @@ class PathPlan:
                 scenes["train" if seed else "val"][crowd.name] = resample(crowd, self.interval, 0)
             write_corpus(out, scenes, self.interval, generated=("paths",))
         elif (source / HEADER).exists():
-            if source.resolve() != out.resolve():
-                shutil.copytree(
-                    PathCorpus(source).folder, out, dirs_exist_ok=True, copy_function=shutil.copyfile
+            if (interval := PathCorpus(source).interval) != self.interval:
+                raise KineLMError(
+                    f"{source} steps by {interval} s, and the recipe by {self.interval} s. "
+                    f"Give the files that it was made from, or --set data.interval={interval}."
                 )
+            if source.resolve() != out.resolve():
+                copy_folder(source, out)
         elif (source / "corpus.json").exists():
             self._from_heads(motion.Corpus(source), out)
         else:
