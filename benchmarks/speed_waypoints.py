@@ -59,10 +59,13 @@ def main(arguments):
     history = torch.tensor([[[0.5 * step, 0.0] for step in range(1 - OBSERVED, 1)]], device=device)
     batch = Batch({"history": {"points": history, "mask": history[..., 1] == 0}})
 
+    # On one thread, processor time is the same as the wall's, less what other programs take.
+    clock = time.process_time if device == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
+
     def turn(task):
-        began = time.perf_counter()
+        began = clock()
         answers = decode(model.prompts(batch), task, [0], Sampling())
-        seconds, written = time.perf_counter() - began, sum(legal is not None for legal in answers.legal)
+        seconds, written = clock() - began, sum(legal is not None for legal in answers.legal)
         if written != task.fields[0].steps:
             sys.exit(f"{task.name} stopped after {written} of {task.fields[0].steps} tokens.")
         print(f"{task.name:9}{seconds:8.3f} s{written:5} tokens", flush=True)
@@ -75,4 +78,5 @@ def main(arguments):
     summary |= {"ours_seconds": round(ours, 4), "baseline_seconds": round(baseline, 4)}
     summary |= {f"{task.name}_tokens": task.fields[0].steps for task in model.tasks}
     summary |= {"steps": STEPS, "precision": "float32", "hardware": hardware(), "backbone": options.backbone}
+    summary["clock"] = clock.__name__
     print(json.dumps(summary) if options.json else f"waypoints: {summary['ratio']}x")

@@ -120,7 +120,7 @@ class PathData(NumberedData):
         }
         counts = {
             "scenes": len(about["scenes"]),
-            "windows": len(batches.rows),
+            "windows": len(rows if split == "train" else batches.rows),
             "generated": self.corpus.generated,
         }
         return {"fingerprint": about["fingerprint"], "splits": [split], **counts, "pace": pace}
