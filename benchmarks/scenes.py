@@ -88,6 +88,7 @@ def main():
     parser.add_argument("--out")
     options = parser.parse_args()
     model = kinelm.load(options.model)
+    model.sentences = 0  # No text is read, and one is quicker than many.
     result = {
         "split": options.split,
         "model": fingerprint(model),

@@ -117,8 +117,8 @@ def main():
     parser.add_argument("--out")
     options = parser.parse_args()
     model, scored, poses = kinelm.load(options.model), [], []
-    # Futures play no part in the tracking errors, and one sample is quicker than many.
-    model.candidates = 0
+    # Futures and texts play no part in the tracking errors, and one sample is quicker than many.
+    model.candidates = model.sentences = 0
     unrefined = copy.deepcopy(model)
     unrefined.refiner, unrefined._frozen = None, []
     for split, recording in recordings(options.folder, ("train", options.split)):
