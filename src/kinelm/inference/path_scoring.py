@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from torch import distributed
 
 from kinelm.data.paths.windows import without_goal
 from kinelm.inference.waypoints import (
@@ -14,6 +13,7 @@ from kinelm.inference.waypoints import (
     reads_goal,
 )
 from kinelm.metrics.paths import PathError, constant_velocity, displacement
+from kinelm.metrics.scorer import gathering_device
 from kinelm.records.windows import Batch
 
 
@@ -21,9 +21,7 @@ class PathScorer:
     """The errors of one forecast and of the best of all futures, both without a goal, and of one with it."""
 
     def __init__(self) -> None:
-        # A process may get no batch, and must still join the others on the right device.
-        on_gpus = distributed.is_initialized() and "nccl" in distributed.get_backend()
-        self.errors = PathError().to("cuda" if on_gpus else "cpu")
+        self.errors = PathError().to(gathering_device())
         self.errors.reset()
 
     def update(self, model: Any, batch: Batch) -> None:

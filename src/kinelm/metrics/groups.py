@@ -11,6 +11,7 @@ from kinelm.errors import KineLMError
 from kinelm.language.decoding import Sampling, decode
 from kinelm.metrics.base import Columns, WindowMetric
 from kinelm.metrics.functional.text import rouge_l, words
+from kinelm.metrics.scorer import gathering_device
 from kinelm.records.windows import Batch
 
 #: Bytes of a question's kind that are kept. They travel between processes as numbers, like every other column.
@@ -57,8 +58,7 @@ class GroupScorer:
     """The `Scorer` of `GroupData`."""
 
     def __init__(self) -> None:
-        on_gpus = torch.distributed.is_initialized() and "nccl" in torch.distributed.get_backend()
-        self.accuracy = AnswerAccuracy().to("cuda" if on_gpus else "cpu")
+        self.accuracy = AnswerAccuracy().to(gathering_device())
 
     def update(self, model: Any, batch: Batch) -> None:
         self.accuracy.update(answers(model, batch), batch.values)

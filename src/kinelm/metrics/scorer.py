@@ -2,6 +2,8 @@
 
 from typing import Any, Protocol
 
+from torch import distributed
+
 from kinelm.records.windows import Batch
 
 
@@ -16,3 +18,8 @@ class Scorer(Protocol):
 
     def compute(self) -> dict[str, float]:
         """Every figure so far. In a distributed run, all processes call this together."""
+
+
+def gathering_device() -> str:
+    """Where a scorer keeps its tables. A process may get no batch, and must still join the others there."""
+    return "cuda" if distributed.is_initialized() and "nccl" in distributed.get_backend() else "cpu"
