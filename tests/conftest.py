@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
@@ -50,3 +51,11 @@ def feature_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KINELM_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def stock_dropout_draws(monkeypatch):
+    """Our dropout takes PyTorch's own masks, so that a stock model with the same seed drops the same values."""
+    monkeypatch.setattr(
+        "kinelm.dropout.kept", lambda shape, chance: torch.empty(shape).bernoulli_(1 - chance).byte()
+    )

@@ -3,6 +3,7 @@ import torch
 from torch.nn import functional
 from transformers import BertConfig, BertModel, Blip2QFormerConfig, Blip2QFormerModel
 
+from kinelm import attention
 from kinelm.component import build
 from kinelm.encoders import SceneQFormer
 from kinelm.errors import KineLMError
@@ -35,8 +36,11 @@ def their_name(name):
     return name
 
 
+@pytest.mark.usefixtures("stock_dropout_draws")
+@pytest.mark.parametrize("piece", [attention.PIECE, 1])
 @pytest.mark.parametrize("dropout", [0.0, 0.3])
-def test_outputs_and_gradients_equal_blip2s_with_the_same_dropout_draws(dropout):
+def test_outputs_and_gradients_equal_blip2s_with_the_same_dropout_draws(dropout, piece, monkeypatch):
+    monkeypatch.setattr(attention, "PIECE", piece)
     positions, features, mask = inputs()
     ours = SceneQFormer(feature_dim=7, dropout=dropout, **TINY).double()
     config = Blip2QFormerConfig(
@@ -69,6 +73,16 @@ def test_outputs_and_gradients_equal_blip2s_with_the_same_dropout_draws(dropout)
         parameters = [own.get(their_name(name), parameter) for name, parameter in ours.named_parameters()]
         results.append([output, *torch.autograd.grad(output.sin().sum(), parameters)])
     torch.testing.assert_close(*results, atol=1e-8, rtol=1e-6)
+
+
+def test_features_are_left_as_they_were_and_can_take_a_gradient():
+    positions, features, mask = inputs()
+    encoder, learned = SceneQFormer(feature_dim=7, **TINY).eval(), features.clone().requires_grad_()
+    output = encoder(positions, learned, mask)[0]
+    torch.testing.assert_close(encoder(positions, features, mask)[0], output)
+    assert torch.equal(features, learned)
+    output.sin().sum().backward()
+    assert torch.equal(learned.grad.abs().sum(-1) > 0, mask)
 
 
 def test_padding_and_order_change_nothing():

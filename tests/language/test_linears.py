@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny_models import BACKBONES, composite, mixed_batch, save_backbone
 from torch.nn import functional
+from transformers import AutoModel
 
 from kinelm.language import CausalLM, linears
 from kinelm.language.decoding import Sampling, decode
@@ -62,3 +63,22 @@ def test_a_tuned_backbone_has_the_stock_gradients(tmp_path, backbone):
         torch.testing.assert_close(
             gradient.T if transposed else gradient, parameter.grad, atol=1e-4, rtol=1e-3
         )
+
+
+@pytest.mark.usefixtures("stock_dropout_draws")
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_packed_rows_have_the_stock_states_and_gradients_under_dropout(tmp_path, backbone):
+    save_backbone(backbone, tmp_path)
+    names = ("attn_pdrop", "resid_pdrop", "embd_pdrop") if backbone == "gpt2" else ("attention_dropout",)
+    chances, x = dict.fromkeys(names, 0.3), torch.randn(2, 9, 32, requires_grad=True)
+    stock, ours = AutoModel.from_pretrained(tmp_path, **chances).train(), CausalLM(str(tmp_path), chances)
+    real, results = torch.ones(2, 9).bool(), []
+    for run in (
+        lambda: stock(inputs_embeds=x).last_hidden_state,
+        lambda: ours.after(x[:1, :0], real[:1, :0], x, real, torch.zeros(2).long()),
+    ):
+        torch.manual_seed(0)
+        states = run()
+        results.append([states, *torch.autograd.grad(states.sin().sum(), x)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+    assert not torch.allclose(run(), states, atol=1e-3)

@@ -1,10 +1,13 @@
 """The layers of BLIP-2's Q-Former, with cross-attention that never projects its input."""
 
 import torch
-from einops import einsum, rearrange
+from einops import einsum
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
+
+from kinelm.attention import attend
+from kinelm.dropout import Dropout
 
 NORM_EPSILON = 1e-12
 
@@ -15,7 +18,7 @@ class Residual(nn.Module):
     def __init__(self, in_dim: int, width: int, dropout: float) -> None:
         super().__init__()
         self.dense = nn.Linear(in_dim, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(width, eps=NORM_EPSILON)
 
     def forward(self, update: Tensor, skipped: Tensor) -> Tensor:
@@ -71,15 +74,12 @@ class FoldedCrossAttention(nn.Module):
         )
         query = self.query(states).unflatten(-1, (self.heads, -1)) * keys.shape[1] ** -0.5
         folded = einsum(query, keys, "b q h d, h d c -> b h q c").flatten(1, 2)
-        scores = bias
-        for part, group in zip(folded.split(widths, -1), memory, strict=True):
-            scores = torch.baddbmm(scores, part, group.mT)
-        weights = functional.dropout(scores.softmax(-1), self.dropout, self.training)
-        pooled = torch.cat([weights @ group for group in memory], -1).unflatten(1, (self.heads, -1))
-        mixed = einsum(pooled, values, "b h q c, h d c -> b q h d")
-        # After dropout the weights no longer sum to one, and the value bias scales with their sum.
-        total = rearrange(weights.sum(-1), "b (h q) -> b q h 1", h=self.heads)
-        return self.output((mixed + total * self.value.bias.view(self.heads, -1)).flatten(2), states)
+        # After dropout the weights no longer sum to one, so the value bias meets a pooled channel of ones.
+        with_ones = [functional.pad(memory[0], (1, 0), value=1), *memory[1:]]
+        pooled = attend(folded.split(widths, -1), memory, with_ones, bias, self.dropout * self.training)
+        values = torch.cat([self.value.bias.view(self.heads, -1, 1), values], -1)
+        mixed = einsum(pooled.unflatten(1, (self.heads, -1)), values, "b h q c, h d c -> b q h d")
+        return self.output(mixed.flatten(2), states)
 
 
 class QFormerLayer(nn.Module):

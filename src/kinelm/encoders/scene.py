@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
-from torch.nn import functional
 
+from kinelm.dropout import Dropout
 from kinelm.encoders.base import Encoder
 from kinelm.encoders.qformer import NORM_EPSILON, FoldedCrossAttention, QFormerLayer
 from kinelm.errors import KineLMError
@@ -77,7 +77,7 @@ class SceneQFormer(Encoder):
         self.voxels = VoxelEmbedding(position_dim)
         self.queries = nn.Parameter(torch.randn(queries, width))
         self.norm = nn.LayerNorm(width, eps=NORM_EPSILON)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(
             QFormerLayer(width, heads, None if index % cross_every else position_dim + feature_dim, dropout)
             for index in range(layers)
@@ -114,7 +114,7 @@ class SceneQFormer(Encoder):
                     f"{self.feature_dim}. Lift the features with the image model that it was trained with."
                 )
             chosen = features[rows].to(self.queries.dtype).masked_fill_(absent, 0)
-            memory.append(functional.rms_norm(chosen, [self.feature_dim], eps=1e-8).to(memory[0].dtype))
+            memory.append(_normalised(chosen).to(memory[0].dtype))
         bias = torch.zeros_like(absent.mT, dtype=memory[0].dtype).masked_fill(absent.mT, -torch.inf)
 
         states = self.dropout(self.norm(self.queries).expand(len(rows), -1, -1))
@@ -143,6 +143,12 @@ class SceneQFormer(Encoder):
             layer.get_submodule("attention").load_state_dict(
                 {key.removeprefix("self.").replace("LayerNorm", "norm"): value for key, value in weights}
             )
+
+
+def _normalised(features: Tensor) -> Tensor:
+    """At a root mean square of one. In place where no gradient is wanted, as `rms_norm` makes two large copies."""
+    scale = (features.norm(dim=-1, keepdim=True).square() / features.shape[-1] + 1e-8).rsqrt()
+    return features * scale if features.requires_grad else features.mul_(scale)
 
 
 @torch.no_grad()

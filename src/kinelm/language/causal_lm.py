@@ -9,12 +9,13 @@ import torch
 from jaxtyping import Bool, Float, Int
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding
+from torch.nn.functional import embedding
 from torch.nn.utils.rnn import pad_sequence
 
 from kinelm.component import LossComponent
 from kinelm.errors import KineLMError
 from kinelm.language import packing
+from kinelm.language.cross_entropy import linear_cross_entropy
 from kinelm.language.linears import linear, tune
 from kinelm.language.text import END, learn_tokenizer
 from kinelm.records.windows import Batch
@@ -151,17 +152,29 @@ class CausalLM(LossComponent):
         self, hidden: Float[Tensor, "*shape width"], start: int = 0, stop: int | None = None
     ) -> Tensor:
         """Float32 logits of the ids from `start` to `stop` only."""
-        stop, parts = self.size if stop is None else stop, []
-        if start < self.text_size:
-            head, rows = (
-                self.head or self.backbone.get_input_embeddings(),
-                slice(start, min(stop, self.text_size)),
-            )
-            bias = getattr(head, "bias", None)
-            parts.append(linear(hidden, head.weight[rows], None if bias is None else bias[rows]))
-        if stop > self.text_size:
-            parts.append(linear(hidden, self.added[max(start - self.text_size, 0) : stop - self.text_size]))
+        parts = [linear(hidden, *head) for head in self._heads(start, self.size if stop is None else stop)]
         return (parts[0] if len(parts) == 1 else torch.cat(parts, -1)).float()
+
+    def surprisal(
+        self, hidden: Float[Tensor, "count width"], ids: Int[Tensor, " count"]
+    ) -> Float[Tensor, " count"]:
+        """The cross-entropy of `logits` at each id."""
+        return linear_cross_entropy(hidden, self._heads(0, self.size), ids)
+
+    def _heads(self, start: int, stop: int) -> list[tuple[Tensor, Tensor | None]]:
+        """The weights and biases that give these ids' logits, one after another."""
+        text = self.head or self.backbone.get_input_embeddings()
+        heads = []
+        for first, last, weight, bias in (
+            (start, min(stop, self.text_size), text.weight, getattr(text, "bias", None)),
+            (max(start - self.text_size, 0), stop - self.text_size, self.added, None),
+        ):
+            # The gradient of a slice is copied into a new tensor, even if the slice is everything.
+            if 0 < last - first == len(weight):
+                heads.append((weight, bias))
+            elif first < last:
+                heads.append((weight[first:last], None if bias is None else bias[first:last]))
+        return heads
 
     def forward(
         self,
@@ -227,7 +240,7 @@ class CausalLM(LossComponent):
         ids = pad_sequence([torch.tensor(row) for row in rows], True, -1).to(self.device)
         hidden = self(self.embed(ids.clamp_min(0)), ids >= 0)[:, :-1]
         scored = ids[:, 1:] >= 0
-        loss = cross_entropy(self.logits(hidden[scored]), ids[:, 1:][scored]) + 0 * self.added.sum()
+        loss = self.surprisal(hidden[scored], ids[:, 1:][scored]).mean() + 0 * self.added.sum()
         self.report(stage, {"loss": loss}, len(batch))
         return loss
 

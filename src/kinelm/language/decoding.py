@@ -69,7 +69,9 @@ class Answers:
 
 def legal_log_probs(model: CausalLM, hidden: Tensor, legal: Legal, sampling: Sampling) -> Tensor:
     """The distribution over `legal` that tokens are drawn from, for sampling and for scoring alike."""
-    logits = model.logits(hidden, legal.start, legal.stop) / sampling.temperature
+    logits = model.logits(hidden, legal.start, legal.stop)
+    if sampling.temperature != 1:
+        logits = logits / sampling.temperature
     if legal.banned is not None:
         logits[..., legal.banned - legal.start] = -math.inf
     if 0 < sampling.top_k < logits.shape[-1]:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kinelm.dropout import Dropout
 from kinelm.precision import has_native_bf16
 
 #: Weights with fewer values than this stay in the processor's cache, and gain nothing.
@@ -70,7 +71,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             if packs
             else functional.linear(*arguments)
         )
-    if device == "cpu" and 1 < rows <= _FEW_ROWS:
+    if device == "cpu" and 0 < rows <= _FEW_ROWS:
         result = _by_strips(x.reshape(rows, -1), weight).view(*x.shape[:-1], -1)
         return result if bias is None else result + bias
     return functional.linear(x, weight, bias)
@@ -90,7 +91,7 @@ class Linear(nn.Linear):
 
 
 def tune(backbone: nn.Module) -> None:
-    """Swap a backbone's layers, in place, for ones that compute the same values faster."""
+    """Swap a backbone's layers, in place, for ones that do the same faster."""
     from transformers.activations import NewGELUActivation
     from transformers.pytorch_utils import Conv1D
 
@@ -100,6 +101,8 @@ def tune(backbone: nn.Module) -> None:
             if isinstance(old, NewGELUActivation):
                 # One fused operation, where the original keeps four intermediate tensors for the backward pass.
                 setattr(parent, name, nn.GELU(approximate="tanh"))
+            elif type(old) is nn.Dropout:
+                setattr(parent, name, Dropout(old.p))
             elif type(old) in (nn.Linear, Conv1D):
                 weight = (
                     old.weight if type(old) is nn.Linear else nn.Parameter(old.weight.detach().T.contiguous())

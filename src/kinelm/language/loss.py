@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, dropout
+from torch.nn.functional import dropout
 
 from kinelm.language.fields import Codes, Text
 from kinelm.language.prompts import PADDING, Prompts
@@ -69,7 +69,7 @@ def answer_loss(
     ids, owners = ids[:, shared:], owners[:, shared:]
 
     scored = owners[:, 1:] != PADDING
-    losses = cross_entropy(prompts.model.logits(hidden[:, :-1][scored]), ids[:, 1:][scored], reduction="none")
+    losses = prompts.model.surprisal(hidden[:, :-1][scored], ids[:, 1:][scored])
     owner = owners[:, 1:][scored]
     sums, counts = (
         losses.new_zeros(len(names)).index_add(0, owner, losses.detach()),

@@ -6,10 +6,14 @@ Every layer but attention treats positions alike, so only attention has to see t
 from typing import Any, NamedTuple
 
 import torch
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from kinelm.attention import attend
+
 ATTENTION = "kinelm_packed"
+#: Options of a backbone's attention that are left to transformers.
+_UNUSUAL = ("position_bias", "softcap")
 
 
 class Group(NamedTuple):
@@ -79,9 +83,22 @@ def _attention(
     outputs = []
     for group in groups:
         rows = (_rows(query, group.queries), _rows(key, group.keys), _rows(value, group.keys))
-        output, _ = sdpa_attention_forward(module, *rows, group.visible, **options)
+        if query.is_cpu and options.get("dropout") and all(options.get(name) is None for name in _UNUSUAL):
+            output = _with_dropout(*rows, group.visible, options["dropout"], options.get("scaling"))
+        else:
+            output, _ = sdpa_attention_forward(module, *rows, group.visible, **options)
         outputs.append(output.flatten(0, 1).index_select(0, group.real))
     return torch.cat(outputs)[None], None
+
+
+def _with_dropout(
+    query: Tensor, key: Tensor, value: Tensor, visible: Tensor, chance: float, scaling: float | None
+) -> Float[Tensor, "rows new heads width"]:
+    if (sharing := query.shape[1] // key.shape[1]) > 1:
+        key, value = key.repeat_interleave(sharing, 1), value.repeat_interleave(sharing, 1)
+    bias = torch.zeros_like(visible, dtype=query.dtype).masked_fill_(~visible, -torch.inf)
+    query = query * (scaling or query.shape[-1] ** -0.5)
+    return attend([query], [key], [value], bias, chance).transpose(1, 2)
 
 
 def _rows(packed: Tensor, index: Tensor) -> Tensor:

@@ -74,7 +74,7 @@ class Prompts:
             )
         return padded(rows, self.model.added.device)
 
-    def embed(self, ids: Int[Tensor, "rows length"]) -> Tensor:
+    def embed(self, ids: Int[Tensor, "*shape"]) -> Float[Tensor, "*shape width"]:
         encoded = ids >= self.model.size
         tokens = self.model.embed(ids.clamp_min(0) * ~encoded)
         if self.table is None:

@@ -29,9 +29,12 @@ def score(prompts: Prompts, task: Task, answers: Answers, sampling: Sampling) ->
     real = answers.tokens != PADDING
     order = (~real).int().argsort(dim=1, stable=True)[:, : int(real.sum(1).max()) - 1]
     ids = torch.cat([last, answers.tokens.gather(1, order)], 1)
-    hidden = prompts.model.after(
-        prompts.embed(prefix), prefix != PADDING, prompts.embed(ids), ids != PADDING, answers.source
+    # Each lookup's gradient is as large as the table, so there is only one.
+    embedded = prompts.embed(torch.cat([prefix.flatten(), ids.flatten()])).split(
+        [prefix.numel(), ids.numel()]
     )
+    shared, own = embedded[0].unflatten(0, prefix.shape), embedded[1].unflatten(0, ids.shape)
+    hidden = prompts.model.after(shared, prefix != PADDING, own, ids != PADDING, answers.source)
 
     before, log_probs = real.cumsum(1) - 1, torch.zeros_like(answers.log_probs)
     for legal in dict.fromkeys(filter(None, answers.legal)):
