@@ -85,6 +85,14 @@ def test_features_are_left_as_they_were_and_can_take_a_gradient():
     assert torch.equal(learned.grad.abs().sum(-1) > 0, mask)
 
 
+def test_padded_and_large_features_survive_float16():
+    positions, features, mask = inputs()
+    encoder = SceneQFormer(feature_dim=7, **TINY).eval()
+    expected = encoder(positions, features, mask)[0]
+    found = encoder.half()(positions, 300 * features, mask)[0]
+    torch.testing.assert_close(found.float(), expected, atol=0.03, rtol=0)
+
+
 def test_padding_and_order_change_nothing():
     positions, features, mask = inputs()
     encoder = SceneQFormer(feature_dim=7, **TINY).eval()

@@ -9,6 +9,7 @@ from torch.utils.checkpoint import checkpoint
 
 from kinelm import attention
 from kinelm.dropout import Dropout, dropout
+from kinelm.language import packing
 from kinelm.language.cross_entropy import linear_cross_entropy
 
 
@@ -52,6 +53,18 @@ def test_attention_has_sdpas_values_and_gradients(monkeypatch, chance, widths, p
     torch.testing.assert_close(*results, atol=0.03 if bf16 else 1e-5, rtol=0)
 
 
+@pytest.mark.usefixtures("stock_dropout_draws")
+def test_a_backbones_large_scores_are_not_rounded_to_bf16():
+    torch.manual_seed(0)
+    given, visible = (4 * torch.randn(3, 2, 2, 9, 16)).bfloat16(), torch.ones(2, 1, 9, 9).tril().bool()
+    torch.manual_seed(1)
+    with torch.autocast("cpu"):
+        ours = packing._with_dropout(*given, visible, 0.2, None)
+    torch.manual_seed(1)
+    exact = functional.scaled_dot_product_attention(*given.float(), visible, 0.2)
+    torch.testing.assert_close(ours, exact.transpose(1, 2).bfloat16(), atol=1e-4, rtol=0.01)
+
+
 @given(st.integers(0, 9), st.lists(st.integers(1, 6), min_size=1, max_size=3), st.booleans(), st.booleans())
 def test_the_fused_head_has_the_plain_loss_and_gradients(rows, sizes, frozen, bf16):
     torch.manual_seed(rows)
@@ -73,7 +86,8 @@ def test_the_fused_head_has_the_plain_loss_and_gradients(rows, sizes, frozen, bf
     torch.testing.assert_close(*results, atol=0.06 if bf16 else 1e-5, rtol=0)
 
 
-def test_the_fused_head_takes_huge_logits():
+def test_the_fused_head_takes_huge_logits_and_gives_no_number_for_an_unknown_id():
     heads = [(torch.tensor([[500.0]]), None), (torch.tensor([[-500.0], [499.0]]), None)]
     losses = linear_cross_entropy(torch.ones(3, 1), heads, torch.arange(3))
     assert losses.tolist() == pytest.approx([0.31326, 1000.31326, 1.31326], abs=1e-3)
+    assert linear_cross_entropy(torch.ones(2, 1), heads, torch.tensor([-1, 3])).isnan().all()

@@ -147,7 +147,8 @@ class SceneQFormer(Encoder):
 
 def _normalised(features: Tensor) -> Tensor:
     """At a root mean square of one. In place where no gradient is wanted, as `rms_norm` makes two large copies."""
-    scale = (features.norm(dim=-1, keepdim=True).square() / features.shape[-1] + 1e-8).rsqrt()
+    wide = torch.promote_types(features.dtype, torch.float32)
+    scale = (features.norm(dim=-1, keepdim=True, dtype=wide).square() / features.shape[-1] + 1e-8).rsqrt()
     return features * scale if features.requires_grad else features.mul_(scale)
 
 

@@ -17,7 +17,7 @@ def linear_cross_entropy(
     heads: Sequence[tuple[Tensor, Tensor | None]],
     ids: Int[Tensor, " count"],
 ) -> Float[Tensor, " count"]:
-    """Each row's loss in float32. `heads` are the weights and biases of consecutive ranges of ids."""
+    """Each row's loss in float32, or NaN for an id of no head. `heads` are weights and biases, in order of ids."""
     return _Fused.apply(hidden, ids, *(tensor for head in heads for tensor in head))
 
 
@@ -28,7 +28,7 @@ class _Fused(torch.autograd.Function):
         parts = [linear(hidden, weight, bias) for weight, bias in zip(weights, biases, strict=True)]
         dtype, parts = parts[0].dtype, [part.float() for part in parts]
         top = torch.cat([part.amax(1, keepdim=True) for part in parts], 1).amax(1, keepdim=True)
-        chosen, total, places, ids = torch.zeros_like(top), torch.zeros_like(top), [], ids[:, None]
+        chosen, total, places, ids = torch.full_like(top, torch.nan), torch.zeros_like(top), [], ids[:, None]
         for part in parts:
             column = ids.clamp(0, part.shape[1] - 1)
             places.append((column, column == ids))

@@ -96,9 +96,13 @@ def _with_dropout(
 ) -> Float[Tensor, "rows new heads width"]:
     if (sharing := query.shape[1] // key.shape[1]) > 1:
         key, value = key.repeat_interleave(sharing, 1), value.repeat_interleave(sharing, 1)
-    bias = torch.zeros_like(visible, dtype=query.dtype).masked_fill_(~visible, -torch.inf)
-    query = query * (scaling or query.shape[-1] ** -0.5)
-    return attend([query], [key], [value], bias, chance).transpose(1, 2)
+    # A backbone's scores are too large for bf16, and SDPA does not round them either.
+    wide = torch.promote_types(query.dtype, torch.float32)
+    bias = torch.zeros_like(visible, dtype=wide).masked_fill_(~visible, -torch.inf)
+    with torch.autocast("cpu", enabled=False):
+        scaled = query.to(wide) * (scaling or query.shape[-1] ** -0.5)
+        mixed = attend([scaled], [key.to(wide)], [value.to(wide)], bias, chance)
+    return mixed.transpose(1, 2).to(value.dtype)
 
 
 def _rows(packed: Tensor, index: Tensor) -> Tensor:
