@@ -39,9 +39,8 @@ def narrate(
 ) -> None:
     """Fill in the `wanted` texts. `seen` (windows, frames) says which frames of the past are real."""
     drafts, each = sample(model, prompts, answers, wanted, seeds), len(answers.source) // len(seeds)
-    bodies, critic = found.outputs(), model.critic
-    past = future = None
-    if critic is not None and bodies.past_joints is not None and seen is not None:
+    critic, past, future = model.critic, None, None
+    if critic is not None and seen is not None and (bodies := found.outputs()).past_joints is not None:
         past = critic.embed_motion(bodies.past_joints, seen[:, -SPAN:])
         if bodies.future_joints is not None:
             joints = bodies.future_joints.flatten(0, 1)

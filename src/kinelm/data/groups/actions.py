@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kinelm.data.corpus import RATE, StoredClip
+from kinelm.data.rooms.room import turned
 from kinelm.geometry import skeleton
 
 ACTIONS = ("stand", "walk", "run", "jump", "bend", "gesture")
@@ -59,12 +60,6 @@ def loops(joints: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[str, Loop]]
         yield from ((action, loop) for loop in _strides(joints, upright, lengths, speeds))
     if len(joints) > RATE:
         yield from _on_the_spot(joints, upright, leg)
-
-
-def turned(points: np.ndarray, angle: float) -> np.ndarray:
-    """(..., 3) points turned about Z."""
-    cos, sin = np.cos(angle), np.sin(angle)
-    return points @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], points.dtype)
 
 
 def _forward(joints: np.ndarray) -> np.ndarray:

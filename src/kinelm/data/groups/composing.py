@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinelm.data.groups.actions import GAITS, Loop, Repertoire, turned
+from kinelm.data.groups.actions import GAITS, Loop, Repertoire
 from kinelm.data.groups.asking import KINDS, Examiner
 from kinelm.data.groups.relations import RELATIONS, Paths
+from kinelm.data.rooms.room import turned
 from kinelm.errors import KineLMError
 from kinelm.records import Question
 from kinelm.records.group import Group

@@ -9,10 +9,10 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from kinelm.data.datamodule import WindowData
-from kinelm.data.groups.actions import turned
 from kinelm.data.groups.batches import ANSWER, SLOT, GroupView, group_batch, view_of
 from kinelm.data.groups.corpus import GroupCorpus, StoredGroup
 from kinelm.data.groups.naming import Cast
+from kinelm.data.rooms.room import turned
 from kinelm.errors import KineLMError
 from kinelm.records.group import Group
 from kinelm.records.windows import Batch
