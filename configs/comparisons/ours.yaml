@@ -1,4 +1,5 @@
-# Stage II with the refiner and the pathfinder, from three runs of configs/small. After data.yaml; not for fit.
+# Stage II with the refiner, the pathfinder and the critic, joined as in configs/small/refiner.yaml.
+# After data.yaml; not for fit.
 model:
   class_path: kinelm.models.MotionLM
   init_args:
@@ -6,6 +7,9 @@ model:
       - runs/comparisons/ours-stage2/last.ckpt
       - runs/comparisons/ours-tracker/last.ckpt
       - runs/comparisons/ours-pathfinder/last.ckpt
-    brevity: 2.5
+      - runs/small/evaluator/last.ckpt
+    sentences: 8
+    opening: a person
+    brevity: 2.0
 trainer:
   default_root_dir: runs/comparisons/ours
