@@ -8,7 +8,7 @@ from kinelm.data.generated import generate
 from kinelm.data.joining import LENGTH, Joiner
 from kinelm.geometry.skeleton import FEET, TRACKED
 from kinelm.geometry.three_point import measurements
-from kinelm.records import Caption, Clip, Motion
+from kinelm.records import Caption, Clip
 
 
 @pytest.fixture(scope="module")
@@ -51,28 +51,6 @@ def test_joins_draw_on_the_training_split_alone_and_repeat_exactly(corpus):
     truth = batch()
     assert {text for texts in truth.past_text + truth.future_text for text in texts} == {"a", "b", "long"}
     assert (truth.future_joints == batch().future_joints).all()
-
-
-@pytest.mark.parametrize("named", [True, False])
-def test_a_borrowed_build_is_a_training_subjects_and_keeps_trackers_and_feet_in_place(tmp_path, named):
-    corpus, motion = Corpus(tmp_path, create=True), generate([("walk", 6)])[0]
-    for name, split, arms, size in [("a", "train", 1, 1), ("b", "train", 1.3, 1.2), ("c", "val", 0.5, 1)]:
-        offsets = motion.offsets * size
-        offsets[[9, 10, 13, 14]] *= arms
-        body = Motion(motion.time, motion.root * size, motion.rotations, offsets)
-        corpus.add(Clip(name, body, "generated", split, subject=name * named))
-
-    def batch(chance):
-        vary = Augmentation(scale=0, device_error=0, drop_trackers=0, join=0, bodies=chance)
-        return WindowData(tmp_path, 32, augmentation=vary, seed=0).batches("train", training=True)[0]
-
-    plain, changed = batch(0), batch(1)
-    usual = motion.offsets[9, 1] / motion.offsets[16, 2]
-    before, after = (found.offsets[:, 9, 1] / found.offsets[:, 16, 2] / usual for found in (plain, changed))
-    assert 0.999 < after.min() < 1.05 and 1.25 < after.max() < 1.301 and (after - before).abs().max() > 0.2
-    measured, truth = measurements(changed.inputs["tracking"]["features"])[0][:, -50:], changed.truth
-    assert (measured - truth.past_joints[:, :, TRACKED])[truth.past_mask].abs().max() < 0.005
-    assert (truth.past_joints - plain.truth.past_joints)[..., 2][:, :, FEET].abs().max() < 0.001
 
 
 def test_trackers_stay_on_a_body_whose_proportions_change(corpus):

@@ -1,11 +1,9 @@
 """Random changes that make a little motion capture stand for many wearers and devices."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinelm.data.corpus import StoredClip
 from kinelm.geometry.skeleton import FEET, HEAD, JOINTS, MIRRORED
 
 
@@ -24,8 +22,6 @@ class Augmentation:
             longer than the window tells of things that the model cannot see, and teaches it to invent them.
         join: Chance that a short clip goes on with others that match its end. Such a window has no scene.
         proportions: Typical relative change of each bone alone. It helps a refiner with other rigs and bodies.
-        bodies: Chance of a build blended from two training subjects. It keeps a refiner from recalling a body
-            by the way that it moves.
     """
 
     mirror: float = 0.5
@@ -37,7 +33,6 @@ class Augmentation:
     drop_captions: float = 1.0
     join: float = 0.3
     proportions: float = 0.0
-    bodies: float = 0.0
 
 
 #: Changes nothing.
@@ -67,24 +62,6 @@ def stretches(amount: float, rng: np.random.Generator) -> np.ndarray:
         # A leg keeps about its length, so that the feet stay on the floor.
         logs[ankle] = -logs[ankle - 1]
     return np.exp(logs)[:, None]
-
-
-class Builds:
-    """The bodies of some clips' subjects. A clip that names no subject counts as one."""
-
-    def __init__(self, clips: Sequence[StoredClip]) -> None:
-        self.clips = list({(clip.source, clip.subject or clip.name): clip for clip in clips}.values())
-        self.weights = np.array([clip.weight for clip in self.clips])
-
-    def drawn(self, offsets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A blend of two as (23, 3) offsets, with these feet and this length of leg, to stay near the floor."""
-        chosen = rng.choice(len(self.clips), 2, p=self.weights / self.weights.sum())
-        first, second = (self.clips[index].offsets for index in chosen)
-        blend = first + (second - first) * rng.random() / 2
-        legs = [bone for ankle in FEET[::2] for bone in (ankle - 1, ankle)]
-        result = blend * offsets[legs, 2].sum() / blend[legs, 2].sum()
-        result[FEET[1::2]] = offsets[FEET[1::2]]
-        return result
 
 
 def add_device_error(

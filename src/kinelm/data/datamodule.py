@@ -8,7 +8,7 @@ import numpy as np
 from torch.utils.data import DataLoader, Dataset
 
 from kinelm.component import global_seed
-from kinelm.data.augmentation import PLAIN, Augmentation, Builds
+from kinelm.data.augmentation import PLAIN, Augmentation
 from kinelm.data.corpus import RATE, Corpus, StoredClip, summarise
 from kinelm.data.joining import VARIANTS, Joiner
 from kinelm.data.numbering import NumberedData
@@ -102,7 +102,6 @@ class Batches(Dataset):
 
     def __init__(self, data: WindowData, clips: list[StoredClip]) -> None:
         self.clips, self.view, self.without = clips, data.scene_view, data.without
-        self.builds = Builds(clips)
         self.stream_widths = {}
         for name in data.streams:
             clip = next((clip for clip in clips if name in clip.streams), None)
@@ -119,8 +118,7 @@ class Batches(Dataset):
     def _batch(self, picks: list[tuple[StoredClip, float, int]], vary: Augmentation, seed: int) -> Batch:
         scenes, streams = self.view is not None, list(self.stream_widths)
         windows = [
-            cut(clip, now, number, vary, scenes, streams, (seed, number), self.builds)
-            for clip, now, number in picks
+            cut(clip, now, number, vary, scenes, streams, (seed, number)) for clip, now, number in picks
         ]
         batch = collate(windows, self.view, self.stream_widths)
         batch.inputs = {name: given for name, given in batch.inputs.items() if name not in self.without}

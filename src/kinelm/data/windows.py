@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from kinelm.data import augmentation, captions, corpus, inputs
-from kinelm.data.augmentation import Augmentation, Builds
+from kinelm.data.augmentation import Augmentation
 from kinelm.data.corpus import StoredClip
 from kinelm.data.scenes import SceneView, SceneWindow, scene_window
 from kinelm.geometry import kinematics, pose_features
@@ -45,20 +45,12 @@ class Window:
     streams: dict[str, np.ndarray]
     mirror: bool
     scale: float
-    #: What is added to `offsets`, and so moves the trackers too.
-    growth: np.ndarray
+    stretch: np.ndarray
     rng: np.random.Generator
 
 
 def cut(
-    clip: StoredClip,
-    now: float,
-    number: int,
-    vary: Augmentation,
-    scenes: bool,
-    streams: list[str],
-    seed: Any,
-    builds: Builds,
+    clip: StoredClip, now: float, number: int, vary: Augmentation, scenes: bool, streams: list[str], seed: Any
 ) -> Window:
     """The window of a clip whose past ends `now`. All its randomness follows from `seed`."""
     rng = np.random.default_rng(seed)
@@ -103,9 +95,6 @@ def cut(
         augmentation.drop_trackers(*points, rng)
     texts, taught = [list(side) for side in fits], [_taught(side, vary.drop_captions, rng) for side in fits]
     recent = {name: inputs.recent(clip.stream(name), now) for name in kept}
-    body = builds.drawn(offsets, rng) if vary.bodies and rng.random() < vary.bodies else offsets
-    if vary.proportions:
-        body = body * augmentation.stretches(vary.proportions, rng)
     return Window(
         number,
         now,
@@ -121,7 +110,7 @@ def cut(
         recent,
         mirror,
         scale,
-        body - offsets,
+        augmentation.stretches(vary.proportions, rng) if vary.proportions else np.ones((len(offsets), 1)),
         rng,
     )
 
@@ -134,7 +123,7 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
 
     local, points = from_quaternions(torch.from_numpy(stacked("rotations"))), stacked("point_positions")
     world, offsets = kinematics.to_world(local), torch.from_numpy(stacked("offsets"))
-    if (growth := torch.from_numpy(stacked("growth"))).any():
+    if (growth := offsets * torch.from_numpy(stacked("stretch") - 1)).any():
         points += kinematics.positions(world[:, _PAST], growth[:, None])[:, :, TRACKED].numpy()
         offsets = offsets + growth
     tracking, origin, angle = inputs.tracking_input(points, stacked("point_rotations"))
