@@ -46,6 +46,21 @@ def test_the_body_follows_the_recording_without_jumps_between_windows(model, mot
     assert all(before[1] == after[0] for before, after in pairwise(spans))
 
 
+@pytest.mark.parametrize("seconds", [2, 5.15, 5.25, 6.43, 9.1, 9.3])
+def test_every_window_is_as_full_as_the_recording_allows(model, motion, monkeypatch, seconds):
+    tracking, real, decode = motion.three_points().until(seconds), [], model.decode_windows
+
+    def counting(batch, *arguments, **options):
+        real.extend(batch.inputs["tracking"]["mask"].sum(1).tolist())
+        return decode(batch, *arguments, **options)
+
+    monkeypatch.setattr(model, "decode_windows", counting)
+    timeline = model.predict(tracking, modes=1).timeline
+    assert set(real) == {min(int(10 * seconds) + 1, 52)}
+    assert [0, *(c.end for c in timeline)] == [*(c.start for c in timeline), tracking.time[-1]]
+    assert all(caption.end > caption.start for caption in timeline)
+
+
 def test_futures_differ_and_start_where_the_past_ends(model, motion):
     prediction = model.predict(motion.three_points(), modes=4)
     futures = prediction.arrays()["future_joints"]

@@ -41,7 +41,9 @@ class _Run:
         """Decode from `start` to the end. Returns the rotations, the body, and the last window with its futures."""
         end = tracking.time[-1]
         count = int((end - start) * FPS + 1e-3) + 1
-        ends = np.arange(count - 1, min(count - 2, PADDED_SPAN - HOP - 1), -HOP)[::-1] + PADDED_SPAN
+        ends = np.arange(count - 1, min(count - 2, PADDED_SPAN - HOP - 1), -HOP)[::-1]
+        # A first window of a second or two would judge the body and its motion from too little.
+        ends = ends.clip(min(count, PADDED_SPAN) - 1) + PADDED_SPAN
         grid = end + np.arange(1 - count - PADDED_SPAN, 1) / FPS
         positions, rotations = tracking.sample(grid)
         frames = ends[:, None] + np.arange(1 - PADDED_SPAN, 1)
@@ -66,7 +68,7 @@ class _Run:
             if last and modes and windows.rooms and self.windowing.exact_spatial:
                 self.spatial = windows.rooms[-1].spatial
             for now, text in zip(nows.tolist(), decoded.past_text or [], strict=False):
-                since = max(now - SPAN / FPS, self.timeline[-1].end if self.timeline else start)
+                since = max(now - PADDED_SPAN / FPS, self.timeline[-1].end if self.timeline else start)
                 self.timeline.append(Caption(float(since), now, text))
         return stitcher, np.median(np.concatenate(bodies), 0).astype(np.float64), decoded
 
