@@ -12,12 +12,14 @@ class Stage:
         share: Of a method's budget.
         most_steps: Where a method has nothing more to learn, it stops early.
         phases: Settings in steps, as shares of the run.
+        like: A stage whose steps cost about the same. Its count is taken, so that no noise of timing sets them apart.
     """
 
     configs: tuple[str, ...]
     share: float = 1.0
     most_steps: int | None = None
     phases: dict[str, float] = field(default_factory=lambda: {"warmup_steps": 0.05})
+    like: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,11 @@ STAGES = {
         ("small/pathfinder",), 0.15, phases={"warmup_steps": 0.05, "sharing_steps": 0.33}
     ),
     "no-pretraining-stage1": Stage(("small/stage1", "ablations/no-pretraining-stage1"), 0, 1),
-    **{name: Stage((*_STAGE2, f"ablations/{name}"), _SFT) for name in _CHANGES},
-    **{name: Stage((*_STAGE3, f"ablations/{name}"), 1 - _SFT) for name in _REWARDS},
+    **{
+        name: Stage((*_STAGE2, f"ablations/{name}"), _SFT, like="paper" if name == "no-pretraining" else None)
+        for name in _CHANGES
+    },
+    **{name: Stage((*_STAGE3, f"ablations/{name}"), 1 - _SFT, like="paper-grpo") for name in _REWARDS},
 }
 
 ROWS = {

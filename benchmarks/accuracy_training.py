@@ -122,7 +122,10 @@ def train(name, options):
         if options.minutes is None:
             raise KineLMError(f"{name} is not trained. Give --minutes, each method's training budget.")
         seconds, steps = 60 * options.minutes * stage.share, stage.most_steps
-        if seconds:
+        twin = stage.like and finished(stage.like, options)
+        if twin and twin["budget"] == options.minutes:
+            steps = twin["steps"]
+        elif seconds:
             with tempfile.TemporaryDirectory() as scratch:
                 pace = _fit(name, Path(scratch), 10**6, options, _TIMED_SHARE * seconds).per_step(_WARM)
             steps = min(max(round(seconds / pace), 1), steps or 10**9)

@@ -151,6 +151,18 @@ def test_the_benchmark_keeps_what_has_finished_and_shows_what_has_not(bench, tmp
     assert not capsys.readouterr().out and json.loads(results.read_text()) == result
 
 
+@pytest.mark.parametrize(("minutes", "steps"), [(10, 77), (5, 30)])
+def test_an_ablation_of_equal_cost_takes_its_parents_steps_under_the_same_budget(
+    bench, tmp_path, monkeypatch, minutes, steps
+):
+    options = SimpleNamespace(corpus=bench.options.corpus, work=tmp_path, minutes=minutes)
+    bench.training.write(tmp_path / "paper-grpo/budget.json", {"budget": 10, "steps": 77, "minutes_used": 2})
+    clock = SimpleNamespace(per_step=lambda skip=0: 2, device=SimpleNamespace(type="cpu"))
+    monkeypatch.setattr(bench.training, "_fit", lambda *arguments: clock)
+    bench.training.train("no-text-reward", options)
+    assert bench.training.finished("no-text-reward", options)["steps"] == steps
+
+
 def test_verdicts_follow_the_interval_and_the_direction_of_the_figure(bench):
     verdict, rows = bench.tables._verdict, bench.rows
     assert verdict(rows.FORECAST, [-30, -50, -10, 9]) == "**better**: -30 (-50 to -10)"
