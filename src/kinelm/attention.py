@@ -31,11 +31,11 @@ def attend(
     scores = math.prod(queries[0].shape[1:-1]) * bias.shape[-1]
     rows = max(PIECE // max(scores, 1) if bias.is_cpu else len(bias), 1)
     split = (zip(*(group.split(rows) for group in part), strict=True) for part in (queries, keys, values))
-    return torch.cat([_piece(*piece, chance) for piece in zip(*split, bias.split(rows), strict=True)])
+    return torch.cat([_piece(chance, *piece) for piece in zip(*split, bias.split(rows), strict=True)])
 
 
 def _piece(
-    queries: Sequence[Tensor], keys: Sequence[Tensor], values: Sequence[Tensor], bias: Tensor, chance: float
+    chance: float, queries: Sequence[Tensor], keys: Sequence[Tensor], values: Sequence[Tensor], bias: Tensor
 ) -> Tensor:
     if dropout.is_cheaper(bias, chance):
         dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else queries[0].dtype
