@@ -12,7 +12,7 @@ class Stage:
         share: Of a method's budget.
         most_steps: Where a method has nothing more to learn, it stops early.
         phases: Settings in steps, as shares of the run.
-        like: A stage whose steps cost about the same. Its count is taken, so that no noise of timing sets them apart.
+        like: A stage whose steps cost as much or a little more. Its count is taken, so that both train equally.
     """
 
     configs: tuple[str, ...]
@@ -70,7 +70,7 @@ STAGES = {
     ),
     "no-pretraining-stage1": Stage(("small/stage1", "ablations/no-pretraining-stage1"), 0, 1),
     **{
-        name: Stage((*_STAGE2, f"ablations/{name}"), _SFT, like="paper" if name == "no-pretraining" else None)
+        name: Stage((*_STAGE2, f"ablations/{name}"), _SFT, like=None if "separate" in name else "paper")
         for name in _CHANGES
     },
     **{name: Stage((*_STAGE3, f"ablations/{name}"), 1 - _SFT, like="paper-grpo") for name in _REWARDS},

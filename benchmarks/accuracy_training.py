@@ -148,6 +148,7 @@ def _fit(name, folder, steps, options, stop_after=None):
     data = {
         "augmentation": asdict(Augmentation(**alike["augmentation"])),
         "length_power": alike["length_power"],
+        "earliest": alike["earliest"],
         # The time of a loader process would not be counted.
         "workers": 0,
     }

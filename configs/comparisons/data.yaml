@@ -1,5 +1,5 @@
 # The data and the trainer of every method here that is not the composite. Give it before the method's own file.
-# benchmarks/accuracy.py gives this `length_power` and `augmentation` to every method, the composite too.
+# benchmarks/accuracy.py gives this `length_power`, `earliest` and `augmentation` to every method, the composite too.
 evaluation:
   during_fit: false
 data:
@@ -8,6 +8,7 @@ data:
     corpus: runs/small/corpus
     batch_size: 32
     length_power: 0.7
+    earliest: 0.5
     augmentation: {drop_inputs: 0.5}
 trainer:
   max_steps: 3000
