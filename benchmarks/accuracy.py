@@ -10,6 +10,7 @@ import argparse
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -96,18 +97,16 @@ class Comparison:
             train(stage, options)
         if not self.trained(name):
             return print(f"{name}: not trained") if options.do else None
-        for phase, score in (("score", self.scoring.windows), ("long", self.long(name))):
+        for phase, score in (("score", self.scoring.windows), ("long", partial(self.long, name))):
             if phase in options.do and self.scores(name, phase) is None:
                 print(f"{name}: {phase}", flush=True)
-                write(self.place(name, phase), score(self.model(name)) | {"of": self.origin(name)})
+                scores = score(self.model(name), without=row.without)
+                write(self.place(name, phase), scores | {"of": self.origin(name)})
                 self.publish()
 
-    def long(self, name):
-        def score(model):
-            short = self.scores(name, "score") or self.scoring.windows(model)
-            return self.scoring.long(model) if _runs_on(short) else {"values": {}, "totals": {}}
-
-        return score
+    def long(self, name, model, without):
+        short = self.scores(name, "score") or self.scoring.windows(model, without=without)
+        return self.scoring.long(model, without) if _runs_on(short) else {"values": {}, "totals": {}}
 
     def elsewhere(self):
         options = self.options
@@ -135,8 +134,10 @@ class Comparison:
         return resolve_name(part["class_path"])(**part["init_args"]).eval().to(options.device)
 
     def origin(self, name):
-        stages = {stage: finished(stage, self.options) for stage in ROWS[name].stages}
-        return {"settings": self.scoring.settings, "stages": stages}
+        row = ROWS[name]
+        stages = {stage: finished(stage, self.options) for stage in row.stages}
+        joined = {"joined": config(row.joined, self.options)["model"]} if row.joined else {}
+        return {"settings": self.scoring.settings, "stages": stages, **joined}
 
     def place(self, name, phase):
         split = f"-{self.options.split}" * (phase in ("score", "long"))

@@ -29,6 +29,7 @@ class Row:
     Attributes:
         parent: For an ablation, the row that it changes.
         absent: Why this recipe and corpus cannot give the row.
+        without: Inputs that the model could read, but is not given when it is scored.
     """
 
     title: str
@@ -36,11 +37,13 @@ class Row:
     joined: str | None = None
     parent: str | None = None
     absent: str | None = None
+    without: tuple[str, ...] = ()
 
 
 #: The share of Stage II in the paper's method. GRPO has the rest.
 _SFT = 0.8
 _STAGE2, _STAGE3 = ("small/stage2", "comparisons/paper"), ("small/stage3", "comparisons/paper-grpo")
+_OURS = ("ours-stage2", "ours-tracker", "ours-pathfinder")
 _CHANGES = {
     "no-scene": "No scene",
     "no-spatial-reasoning": "No spatial reasoning",
@@ -92,7 +95,8 @@ ROWS = {
     "egolm-true-past": Row("EgoLM, true past", ("egolm",), "comparisons/egolm-true-past"),
     "paper": Row("Ego3DLM, Stage II", ("paper",)),
     "paper-grpo": Row("Ego3DLM", ("paper", "paper-grpo")),
-    "ours": Row("KineLM", ("ours-stage2", "ours-tracker", "ours-pathfinder"), "comparisons/ours"),
+    "ours": Row("KineLM", _OURS, "comparisons/ours"),
+    "ours-no-scene": Row("KineLM, scene withheld", _OURS, "comparisons/ours", without=("scene",)),
     **{
         name: Row(title, (*["no-pretraining-stage1"] * (name == "no-pretraining"), name), parent="paper")
         for name, title in _CHANGES.items()

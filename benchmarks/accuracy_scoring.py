@@ -45,20 +45,24 @@ class Scoring:
         return Report(self.judge, self.options.sentence_model or None).to(self.options.device)
 
     @torch.no_grad()
-    def windows(self, model, corpus=None, split=None):
+    def windows(self, model, corpus=None, split=None, without=()):
         """Every figure of `kinelm validate`, and the totals by trial."""
         batches, trial_of = self._windows(model, corpus or self.options.corpus, split or self.options.split)
         self.report.reset()
+        read = {*model.input_names} - {*without}
         for batch in batches:
-            inputs = {name: given for name, given in batch.inputs.items() if name in model.input_names}
+            inputs = {name: given for name, given in batch.inputs.items() if name in read}
             batch = move_data_to_device(replace(batch, inputs=inputs), model.device)
             self.report.update(model.outputs(batch, MODES, self.options.seed), batch.truth)
-        inputs = sorted(model.input_names, reverse=True)
+        inputs = (
+            ["the true past"] if getattr(model, "past", None) == "recorded" else sorted(read, reverse=True)
+        )
         return prefixed("", self.report.metrics, trial_of) | {"inputs": inputs}
 
-    def long(self, model):
+    def long(self, model, without=()):
         """Forecast errors over the long horizon, at evenly spread moments that have so much future."""
         metrics, trial_of = [ForecastError(protocol) for protocol in PROTOCOLS], []
+        read = {*model.input_names} - {*without}
         past = (PADDED_SPAN - 1) * RATE // FPS
         moments = [
             (clip, now)
@@ -74,8 +78,8 @@ class Scoring:
             )
             futures = model.predict(
                 tracking,
-                clip.scenes[0] if clip.scenes and "scene" in model.input_names else None,
-                streams={name: stream for name, stream in clip.streams.items() if name in model.input_names},
+                clip.scenes[0] if clip.scenes and "scene" in read else None,
+                streams={name: stream for name, stream in clip.streams.items() if name in read},
                 modes=MODES,
                 seed=self.options.seed << 32 | int(index),
                 horizon=HORIZON,

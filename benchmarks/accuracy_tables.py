@@ -4,14 +4,20 @@ import re
 
 from accuracy_elsewhere import SHOWN
 from accuracy_rows import DESCRIPTION, FIGURES, FINDINGS, FORECAST, LONG, NARRATION, ROWS, TRACKING
+from accuracy_scoring import MODES
 
 from kinelm.errors import KineLMError
 from kinelm.metrics.intervals import Estimate, difference, estimate
 from kinelm.metrics.pose import PROTOCOLS
 
 _HEADLINES = (TRACKING, FORECAST, LONG, NARRATION, DESCRIPTION)
-_FLOORS = {TRACKING: "mean-pose", FORECAST: "constant-velocity"}
-_OURS = f"best of {SHOWN}"
+#: What a method that has learned should beat, by column.
+_FLOORS = {
+    "Tracking JPE against mean pose": (TRACKING, "mean-pose"),
+    "Forecast JPE against constant velocity": (FORECAST, "constant-velocity"),
+    "Against three velocities": (FORECAST, "three-velocities"),
+}
+_OURS = [f"best of {modes}" for modes in (MODES, SHOWN)]
 
 
 def _columns(prefix, names):
@@ -20,7 +26,7 @@ def _columns(prefix, names):
 
 def _text(part):
     return _columns(f"text/{part}", "BLEU-1 BLEU-4 ROUGE-L SBERT") | _columns(
-        f"alignment/{part}", "R@3 d_pg d_pp"
+        f"alignment/{part}", "R@3_of_32 d_pg d_pp"
     )
 
 
@@ -28,7 +34,8 @@ def _text(part):
 _TABLES = {
     **{f"tracking-{p}": _columns(f"{p}/tracking", "JPE APE Upper Lower JointAngle Root") for p in PROTOCOLS},
     **{
-        f"forecast-{p}": _columns(f"{p}/forecast", "JPE APE ADE ADE_2s FDE FDE_2s JPE_likeliest")
+        f"forecast-{p}": _columns(f"{p}/forecast", "JPE APE ADE ADE_2s FDE FDE_2s")
+        | {"JPE, first mode": f"{p}/forecast/JPE_likeliest"}
         for p in PROTOCOLS
     },
     "realism": _columns("embedding/future", "FID Diversity")
@@ -60,7 +67,7 @@ def differences(scores):
     wanted = {(better, worse, key) for _, better, worse, key in FINDINGS}
     for name, row in ROWS.items():
         wanted |= {(name, row.parent, key) if row.parent else ("ours", name, key) for key in _HEADLINES}
-        wanted |= {(name, floor, key) for key, floor in _FLOORS.items() if not row.parent}
+        wanted |= {(name, floor, key) for key, floor in _FLOORS.values() if not row.parent}
     found = {}
     for first, second, key in sorted(wanted):
         if first != second and {first, second} <= scores.keys():
@@ -70,9 +77,10 @@ def differences(scores):
 
 
 def nymeria_figures(by_method):
-    key, ours = _NYMERIA["JPE"], by_method[_OURS]["totals"]
+    key = _NYMERIA["JPE"]
     return {
-        name: figures(scores) | {"ours_less_this": difference(key, ours, scores["totals"])}
+        name: figures(scores)
+        | {"ours_less_this": [difference(key, by_method[ours]["totals"], scores["totals"]) for ours in _OURS]}
         for name, scores in by_method.items()
     }
 
@@ -116,9 +124,9 @@ def _blocks(result):
     )
     learners = [name for name in methods if ROWS[name].stages[0] not in ("mean-pose", "zero-shot")]
     blocks["learned"] = _table(
-        ["Method", "Tracking JPE against mean pose", "Forecast JPE against constant velocity"],
+        ["Method", *_FLOORS],
         [
-            [ROWS[name].title, *(_versus(result, name, floor, key) for key, floor in _FLOORS.items())]
+            [ROWS[name].title, *(_versus(result, name, floor, key) for key, floor in _FLOORS.values())]
             for name in learners
             if name == "recurrent" or "recurrent" not in ROWS[name].stages
         ],
@@ -144,13 +152,13 @@ def _blocks(result):
         ],
     )
     blocks["nymeria"] = _table(
-        ["Method", "Clips", *_NYMERIA, f"JPE of ours, {_OURS}, against it"],
+        ["Method", "Clips", *_NYMERIA, *(f"JPE of our {ours} against it" for ours in _OURS)],
         [
             [
-                f"Bundled model, {name}" if name.startswith("best") else f"The authors' {name}",
+                f"Bundled model, {name}" if name in _OURS else f"The authors' {name}",
                 f"{found['world/forecast/windows']:.0f}",
                 *_cells(found, _NYMERIA),
-                "" if name.startswith("best") else _verdict(FORECAST, found["ours_less_this"]),
+                *("" if name in _OURS else _verdict(FORECAST, apart) for apart in found["ours_less_this"]),
             ]
             for name, found in result["nymeria"].items()
         ],
@@ -180,6 +188,14 @@ def _budgets(result):
     about = (
         f"The {result['split']} split has {sum(data['clips'].values())} trials and {data['minutes']} minutes."
     )
+    trials = {
+        FIGURES[key][0]: row["figures"][key][-1]
+        for key in _HEADLINES
+        for row in result["rows"].values()
+        if key in row["figures"]
+    }
+    counts = ", ".join(f"{count} for {name}" for name, count in trials.items())
+    about += f" Those that count are {counts}." * bool(trials)
     about += f" Generated, not recorded: {', '.join(data['generated'])}." * bool(data["generated"])
     about += f" Trained on {'; '.join(sorted({stage['hardware'] for stage in stages}))}." * bool(stages)
     return f"{table}\n\n{about}"

@@ -59,7 +59,7 @@ def stacked(bench, names, folder, options=None):
         yield f"--config={path}"
 
 
-def test_every_configuration_trains_and_every_row_decodes(bench, tmp_path):
+def test_every_configuration_trains_and_every_row_decodes(bench, tmp_path, monkeypatch):
     stages = {name: stage.configs for name, stage in bench.rows.STAGES.items() if name != "zero-shot"}
     stages["no-format-reward"] = (*stages["paper-grpo"], "ablations/no-format-reward")
     sizes = {
@@ -105,6 +105,14 @@ def test_every_configuration_trains_and_every_row_decodes(bench, tmp_path):
         "ablations/no-semantic-pretraining",
     }
     assert files - used == tested_below
+
+    scoring = bench.scoring.Scoring(
+        SimpleNamespace(split="val", seed=0, sentence_model="", **vars(comparison.options))
+    )
+    ours.candidates = ours.sentences = 0
+    monkeypatch.setattr(ours.encoders["scene"], "forward", None)
+    withheld = scoring.windows(ours, without=bench.rows.ROWS["ours-no-scene"].without)
+    assert withheld["inputs"] == ["tracking"] and "physics/future/collision" in withheld["values"]
 
     joined = stacked(bench, ["comparisons/data", "comparisons/constant-velocity"], tmp_path)
     assert main(["validate", *joined, "--trainer.enable_progress_bar=false"]) == 0
