@@ -1,6 +1,6 @@
 """Trains and scores the methods of docs/comparisons.md, and writes that page's tables.
 
-python benchmarks/accuracy.py --minutes 20 [--only NAME...] [--do train score long] [--hdm05 DIR] [--nymeria DIR]
+python benchmarks/accuracy.py --minutes 10 [--only NAME...] [--do train score long] [--hdm05 DIR] [--nymeria DIR]
 
 Whatever has finished is kept in --work, so the same command carries on after a kill. To run a row again, delete
 its folders there.

@@ -233,7 +233,7 @@ def _cell(key, found):
 
 def _number(key, value, sign=""):
     in_mm = "/forecast/" in key or "/tracking/" in key or key.endswith("skating")
-    return f"{value:{sign}.{1 if key.endswith(('Root', 'Angle')) else 0 if in_mm else 3}f}"
+    return f"{value:{sign}z.{1 if key.endswith(('Root', 'Angle')) else 0 if in_mm else 3}f}"
 
 
 def _why_not(result, name):
