@@ -5,15 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn import functional
 
 from kinelm import dropout
+from kinelm.precision import product_dtype
 
 #: Scores that a CPU makes at once. The allocator reuses blocks of this size, and maps larger ones anew each time,
 #: which takes longer than the softmax.
 PIECE = 2**22
+
+
+def bias_of(visible: Bool[Tensor, "*shape"], dtype: torch.dtype) -> Float[Tensor, "*shape"]:
+    """What to add to attention's scores so that only the visible keys count."""
+    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
 
 
 def attend(
@@ -38,7 +44,7 @@ def _piece(
     chance: float, queries: Sequence[Tensor], keys: Sequence[Tensor], values: Sequence[Tensor], bias: Tensor
 ) -> Tensor:
     if dropout.is_cheaper(bias, chance):
-        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else queries[0].dtype
+        dtype = product_dtype(queries[0])
         return _InPlace.apply(chance, bias, *(group.to(dtype) for group in (*queries, *keys, *values)))
     weights = functional.dropout(_product(queries, keys).add_(bias).softmax(-1), chance)
     return torch.cat([weights @ value for value in values], -1)

@@ -12,6 +12,12 @@ def has_native_bf16(device: torch.device) -> bool:
     )
 
 
+def product_dtype(operand: torch.Tensor) -> torch.dtype:
+    """The type that a matrix product of this tensor runs in: autocast's, or else its own."""
+    device = operand.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else operand.dtype
+
+
 def default_precision(device: torch.device) -> str:
     """bf16 on a GPU that has it. The models that suit a CPU are too small to gain from it."""
     return "bf16-mixed" if device.type == "cuda" and has_native_bf16(device) else "32-true"

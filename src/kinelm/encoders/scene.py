@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
+from kinelm.attention import bias_of
 from kinelm.dropout import Dropout
 from kinelm.encoders.base import Encoder
 from kinelm.encoders.qformer import NORM_EPSILON, FoldedCrossAttention, QFormerLayer
@@ -115,7 +116,7 @@ class SceneQFormer(Encoder):
                 )
             chosen = features[rows].to(self.queries.dtype).masked_fill_(absent, 0)
             memory.append(_normalised(chosen).to(memory[0].dtype))
-        bias = torch.zeros_like(absent.mT, dtype=memory[0].dtype).masked_fill(absent.mT, -torch.inf)
+        bias = bias_of(mask[rows, None], memory[0].dtype)
 
         states = self.dropout(self.norm(self.queries).expand(len(rows), -1, -1))
         for layer in self.layers:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 from torch.nn.utils.rnn import pad_sequence
 
+from kinelm.attention import bias_of
 from kinelm.component import LossComponent
 from kinelm.errors import KineLMError
 from kinelm.language import packing
@@ -186,13 +187,10 @@ class CausalLM(LossComponent):
 
         Positions are counted along the mask, so padding changes nothing, wherever it is.
         """
-        hidden_from = ~packing.visibility(mask, embeddings.shape[1])
         output = self.backbone(
             inputs_embeds=embeddings,
             # Every kind of attention can add a mask to its scores. Only some take a boolean one.
-            attention_mask=torch.zeros_like(hidden_from, dtype=embeddings.dtype).masked_fill_(
-                hidden_from, -torch.inf
-            ),
+            attention_mask=bias_of(packing.visibility(mask, embeddings.shape[1]), embeddings.dtype),
             position_ids=packing.positions(mask, embeddings.shape[1]),
             cache=cache,
             use_cache=cache is not None,

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kinelm.dropout import Dropout
-from kinelm.precision import has_native_bf16
+from kinelm.precision import has_native_bf16, product_dtype
 
 #: Weights with fewer values than this stay in the processor's cache, and gain nothing.
 LARGE = 2**19
@@ -51,7 +51,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if prepared is None or weight.numel() < LARGE:
         return functional.linear(x, weight, bias)
     device, rows = x.device.type, x.numel() // x.shape[-1]
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+    dtype = product_dtype(weight)
     worth_packing = (
         prepared.spare_memory
         if dtype == torch.float32

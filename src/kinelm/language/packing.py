@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from kinelm.attention import attend
+from kinelm.attention import attend, bias_of
 
 ATTENTION = "kinelm_packed"
 #: Options of a backbone's attention that are left to transformers.
@@ -98,7 +98,7 @@ def _with_dropout(
         key, value = key.repeat_interleave(sharing, 1), value.repeat_interleave(sharing, 1)
     # A backbone's scores are too large for bf16, and SDPA does not round them either.
     wide = torch.promote_types(query.dtype, torch.float32)
-    bias = torch.zeros_like(visible, dtype=wide).masked_fill_(~visible, -torch.inf)
+    bias = bias_of(visible, wide)
     with torch.autocast("cpu", enabled=False):
         scaled = query.to(wide) * (scaling or query.shape[-1] ** -0.5)
         mixed = attend([scaled], [key.to(wide)], [value.to(wide)], bias, chance)
