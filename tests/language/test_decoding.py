@@ -1,7 +1,12 @@
+from unittest.mock import patch
+
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from tiny_models import BACKBONES, composite, mixed_batch, one_row
 
+from kinelm.language import cache
 from kinelm.language.decoding import Sampling, decode
 from kinelm.language.prompts import PADDING
 from kinelm.language.scoring import generated, score
@@ -88,8 +93,8 @@ def test_unconstrained_failures_are_counted(model, batch):
 
 def test_giving_a_field_equals_generating_it(model, batch):
     first = answer(model, batch, Sampling(1))
-    given = {name: first.values[name] for name in ("front_clearance", "past_motion")}
-    again = answer(model, batch, Sampling(1), given=given)
+    fed = {name: first.values[name] for name in ("front_clearance", "past_motion")}
+    again = answer(model, batch, Sampling(1), given=fed)
     assert again.values == first.values and generated(again).sum() < generated(first).sum()
 
 
@@ -114,3 +119,18 @@ def test_rows_that_are_kept_go_on_unchanged(model, batch):
     every, rows = answer(model, batch, Sampling(3)), torch.tensor([2, 0, 17])
     kept = answer(model, batch, Sampling(3), keep={"future_motion": lambda _: rows})
     assert kept.values == {name: [values[row] for row in rows] for name, values in every.values.items()}
+
+
+@settings(max_examples=10)
+@given(st.integers(2, 12), st.data())
+@torch.no_grad()
+def test_rows_abreast_answer_as_rows_apart_whichever_are_kept(model, batch, rows, data):
+    some = st.lists(st.integers(0, len(batch) * rows - 1), min_size=1, max_size=4)
+    kept = torch.tensor(data.draw(some)).repeat_interleave(data.draw(st.integers(1, 3)))
+    found = []
+    for abreast in (cache.ABREAST, 1):
+        with patch.object(cache, "ABREAST", abreast):
+            sampling = Sampling(rows, everything=True)
+            found.append(answer(model, batch, sampling, keep={"future_motion": lambda _: kept}))
+    assert found[0].values == found[1].values
+    torch.testing.assert_close(found[0].log_probs, found[1].log_probs, atol=3e-4, rtol=0)

@@ -11,31 +11,30 @@ from kinelm.language.decoding import Sampling, decode
 from kinelm.language.scoring import score
 
 
-@given(st.integers(1, 8), st.integers(1030, 1070), st.booleans(), st.booleans(), st.booleans())
+@given(
+    st.integers(1, 40), st.integers(1030, 1070), st.sampled_from([512, 1100]), st.booleans(), st.booleans()
+)
 @torch.no_grad()
-def test_every_path_gives_the_plain_product(rows, outputs, with_bias, spare_memory, bf16):
+def test_every_path_gives_the_plain_product(rows, outputs, inputs, with_bias, bf16):
     torch.manual_seed(0)
     x, weight, bias = (
-        torch.randn(rows, 1, 512),
-        torch.randn(outputs, 512) / 20,
+        torch.randn(rows, 1, inputs),
+        torch.randn(outputs, inputs) / inputs**0.5,
         torch.randn(outputs) if with_bias else None,
     )
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
         expected = functional.linear(x, weight, bias)
-        with linears.fixed_weights(spare_memory):
+        with linears.fixed_weights():
             for _ in range(2):
                 torch.testing.assert_close(
                     linears.linear(x, weight, bias), expected, atol=0.05 if bf16 else 1e-4, rtol=0
                 )
 
 
-@pytest.mark.parametrize("spare_memory", [False, True])
-def test_tuned_decoding_scores_as_the_plain_path_does_after_weights_change(
-    generated_corpus, monkeypatch, spare_memory
-):
+def test_tuned_decoding_scores_as_the_plain_path_does_after_weights_change(generated_corpus, monkeypatch):
     monkeypatch.setattr(linears, "LARGE", 0)
     model, batch = composite("gpt2"), mixed_batch(generated_corpus, 2)
-    sampling = Sampling(3, everything=True, spare_memory=spare_memory)
+    sampling = Sampling(3, everything=True)
     for _ in range(2):
         answers = decode(model.prompts(batch), model.tasks[0], [0, 1], sampling)
         torch.testing.assert_close(

@@ -55,6 +55,16 @@ def test_the_loss_is_the_papers_objective_token_by_token(batch):
     torch.testing.assert_close(losses["loss"], -torch.stack(expected).mean(), atol=1e-5, rtol=1e-3)
 
 
+def test_the_first_update_reuses_the_encoders_pass_and_has_a_later_ones_gradients(batch):
+    trainer, passes = GRPO(composite(), [Ahead()], group=3), []
+    trainer.policy.encoders["tracking"].register_forward_hook(lambda *_: passes.append(1))
+    experience, weights = trainer.experience(batch)[0], [p for p in trainer.parameters() if p.requires_grad]
+    first = torch.autograd.grad(trainer(experience)["loss"], weights)
+    assert len(passes) == 1
+    torch.testing.assert_close(torch.autograd.grad(trainer(experience)["loss"], weights), first)
+    assert len(passes) == 2
+
+
 def test_updates_raise_the_reward_and_leave_the_reference(batch):
     trainer = GRPO(composite(), [Plain()], group=16)
     reference = {key: value.clone() for key, value in trainer.reference.state_dict().items()}

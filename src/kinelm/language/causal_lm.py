@@ -185,13 +185,16 @@ class CausalLM(LossComponent):
     ) -> Float[Tensor, "rows new width"]:
         """Hidden states of new positions. `mask` covers the cached and the new ones, and may have holes.
 
-        Positions are counted along the mask, so padding changes nothing, wherever it is.
+        Positions are counted along the mask, so padding changes nothing, wherever it is. If it has several
+        rows for each one of `embeddings`, they share out that one's new positions in turn.
         """
+        abreast = len(mask) // len(embeddings)
+        visible, positions = packing.layout(mask, embeddings.shape[1] // abreast, abreast)
         output = self.backbone(
             inputs_embeds=embeddings,
             # Every kind of attention can add a mask to its scores. Only some take a boolean one.
-            attention_mask=bias_of(packing.visibility(mask, embeddings.shape[1]), embeddings.dtype),
-            position_ids=packing.positions(mask, embeddings.shape[1]),
+            attention_mask=bias_of(visible, embeddings.dtype),
+            position_ids=positions,
             cache=cache,
             use_cache=cache is not None,
         )

@@ -34,7 +34,6 @@ class Sampling:
         everything: Sample every field, not only those that the task marks as sampled.
         constrained: Allow legal tokens only. Otherwise the model writes the whole answer, which is then parsed.
         brevity: Added to the log-probability of a full stop when a token is chosen. Leave it zero to score answers.
-        spare_memory: Decode faster on a CPU, by way of a second copy of the weights.
     """
 
     rows: int = 1
@@ -43,7 +42,6 @@ class Sampling:
     everything: bool = False
     constrained: bool = True
     brevity: float = 0.0
-    spare_memory: bool = False
 
 
 @dataclass
@@ -107,7 +105,7 @@ def decode(
             if not 1 <= (count := (lengths or {}).get(item.name, item.steps)) <= item.steps:
                 raise KineLMError(f"The model writes 1 to {item.steps} of {item.name}, not {count}.")
             fields[index] = replace(item, steps=count)
-    with fixed_weights(sampling.spare_memory):
+    with fixed_weights():
         if sampling.constrained:
             _field_by_field(decoder, fields, given or {}, keep or {})
         else:
@@ -165,15 +163,15 @@ class _Decoder:
     """The rows being written. Tokens wait until a hidden state is needed, then go through in one pass."""
 
     def __init__(self, prompts: Prompts, task: Task, seeds: Sequence[int], sampling: Sampling) -> None:
-        from kinelm.language.cache import preallocated
+        from kinelm.language.cache import RowCache
 
         self.prompts, self.model, self.sampling = copy(prompts), prompts.model, sampling
         room = task.longest_answer
         self.waiting = prompts.padded([prompts.row(task, row) for row in range(len(seeds))], room)
-        self.cache = preallocated(self.model.backbone.config.num_hidden_layers, self.waiting.shape[1] + room)
-        self.mask = self.waiting[:, :0].bool()
+        self.cache = RowCache(self.model, self.waiting, sampling.rows, room)
+        self.device = self.waiting.device
         self.hidden = self.model.added.new_zeros(len(seeds), self.model.width)
-        source = torch.arange(len(seeds), device=self.mask.device)
+        source = torch.arange(len(seeds), device=self.device)
         self.answers = Answers(source, self.waiting[:, :0], self.hidden[:, :0].float())
         # Each row draws from its own numbers, one after another.
         self.chances = np.stack([np.random.default_rng(seed).random((sampling.rows, room)) for seed in seeds])
@@ -190,10 +188,10 @@ class _Decoder:
     def select(self, rows: Tensor) -> None:
         if len(rows) > len(self.hidden) and self.waiting.shape[1] > 1:
             self._advance()
-        rows, answers = rows.to(self.mask.device), self.answers
-        self.cache.batch_select_indices(rows)
-        self.waiting, self.mask, self.hidden, self.drawn = (
-            tensor[rows] for tensor in (self.waiting, self.mask, self.hidden, self.drawn)
+        rows, answers = rows.to(self.device), self.answers
+        self.cache.select(rows)
+        self.waiting, self.hidden, self.drawn = (
+            tensor[rows] for tensor in (self.waiting, self.hidden, self.drawn)
         )
         self.uniform = None if self.uniform is None else self.uniform[rows]
         answers.source, answers.tokens, answers.log_probs = (
@@ -204,12 +202,12 @@ class _Decoder:
 
     def feed(self, rows: list[list[int]]) -> None:
         if any(rows):
-            tokens = padded(rows, self.mask.device)
+            tokens = padded(rows, self.device)
             self._append(tokens, torch.zeros_like(tokens), None)
 
     def generate(self, item: Field, active: list[bool], sampled: bool, close: bool = True) -> list[list[int]]:
         """Write one field in the active rows, and return each row's tokens."""
-        first, open_rows = self.answers.tokens.shape[1], torch.tensor(active, device=self.mask.device)
+        first, open_rows = self.answers.tokens.shape[1], torch.tensor(active, device=self.device)
         for step in range(item.steps if any(active) else 0):
             self._advance()
             legal = item.legal(step)
@@ -230,7 +228,7 @@ class _Decoder:
 
     def locate(self, item: Points, active: list[bool], sampled: bool) -> list[list[list[float]] | None]:
         """Write a field of points in the active rows, and return each row's. Rows share out any proposals."""
-        on, source = torch.tensor(active, device=self.mask.device)[:, None], self.answers.source
+        on, source = torch.tensor(active, device=self.device)[:, None], self.answers.source
         rank = torch.arange(len(source), device=source.device) - torch.searchsorted(source, source)
         rivals = self.sampling.rows if sampled and item.decoder.proposals else 1
         points = self.answers.log_probs.new_zeros(len(source), 0, 2)
@@ -272,8 +270,7 @@ class _Decoder:
         if not self.waiting.shape[1]:
             return
         real = self.waiting != PADDING
-        self.mask = torch.cat([self.mask, real], 1)
-        hidden = self.model(self.prompts.embed(self.waiting), self.mask, self.cache)
+        hidden = self.cache.advance(self.prompts.embed(self.waiting), real)
         last = hidden[torch.arange(len(real), device=real.device), real.cumsum(1).argmax(1)]
         self.hidden = torch.where(real.any(1, keepdim=True), last, self.hidden)
         self.waiting = self.waiting[:, :0]

@@ -7,7 +7,6 @@ that copy takes longer than the arithmetic.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -19,26 +18,18 @@ from kinelm.precision import has_native_bf16, product_dtype
 
 #: Weights with fewer values than this stay in the processor's cache, and gain nothing.
 LARGE = 2**19
-_FEW_ROWS, _STRIP = 6, 16
+#: The most rows for which a general product loses, and the most for which strips beat every other way.
+_FEW_ROWS, _FEWEST_ROWS = 32, 3
+#: Rows of the weights in a strip, and rows of input that packed weights are laid out for.
+_STRIP, _USUAL_ROWS = 16, 6
 
-
-@dataclass
-class _Prepared:
-    spare_memory: bool
-    weights: dict[tuple[int, torch.Size], Tensor] = field(default_factory=dict)
-
-
-_prepared: ContextVar[_Prepared | None] = ContextVar("prepared", default=None)
+_prepared: ContextVar[dict[tuple[int, torch.Size], Tensor] | None] = ContextVar("prepared", default=None)
 
 
 @contextmanager
-def fixed_weights(spare_memory: bool) -> Iterator[None]:
-    """Promise that no weight changes and no gradient is wanted, so that `linear` may prepare each weight once.
-
-    Args:
-        spare_memory: Allow a second float32 copy of the weights. Under autocast a copy is made anyway.
-    """
-    token = _prepared.set(_Prepared(spare_memory))
+def fixed_weights() -> Iterator[None]:
+    """Promise that no weight changes and no gradient is wanted, so that `linear` may prepare each weight once."""
+    token = _prepared.set({})
     try:
         yield
     finally:
@@ -50,31 +41,29 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     prepared = _prepared.get()
     if prepared is None or weight.numel() < LARGE:
         return functional.linear(x, weight, bias)
-    device, rows = x.device.type, x.numel() // x.shape[-1]
-    dtype = product_dtype(weight)
-    worth_packing = (
-        prepared.spare_memory
-        if dtype == torch.float32
-        else dtype == torch.bfloat16 and has_native_bf16(x.device)
-    )
-    packs = device == "cpu" and worth_packing and torch.backends.mkldnn.is_available()
+    dtype, rows = product_dtype(weight), x.numel() // x.shape[-1]
+    onednn = x.is_cpu and torch.backends.mkldnn.is_available()
+    packs = onednn and dtype == torch.bfloat16 and has_native_bf16(x.device)
     if packs or dtype != weight.dtype:
         key = (weight.data_ptr(), weight.shape)
-        if key not in prepared.weights:
+        if key not in prepared:
             cast = weight.detach().to(dtype)
-            prepared.weights[key] = (
-                torch.ops.mkldnn._reorder_linear_weight(cast, _FEW_ROWS) if packs else cast
-            )
-        arguments = x.to(dtype), prepared.weights[key], None if bias is None else bias.to(dtype)
-        return (
-            torch.ops.mkldnn._linear_pointwise(*arguments, "none", [], "")
-            if packs
-            else functional.linear(*arguments)
-        )
-    if device == "cpu" and 0 < rows <= _FEW_ROWS:
-        result = _by_strips(x.reshape(rows, -1), weight).view(*x.shape[:-1], -1)
-        return result if bias is None else result + bias
-    return functional.linear(x, weight, bias)
+            prepared[key] = torch.ops.mkldnn._reorder_linear_weight(cast, _USUAL_ROWS) if packs else cast
+        product = _by_onednn if packs else functional.linear
+        return product(x.to(dtype), prepared[key], None if bias is None else bias.to(dtype))
+    if not x.is_cpu or not 0 < rows <= _FEW_ROWS:
+        return functional.linear(x, weight, bias)
+    flat = x.reshape(rows, -1)
+    if onednn and dtype == torch.float32 and rows > _FEWEST_ROWS and len(weight) >= weight.shape[1]:
+        # With the roles swapped, it is the few rows that are copied into blocks.
+        result = _by_onednn(weight, flat.T.contiguous().T, None).T.contiguous()
+    else:
+        result = _by_strips(flat, weight)
+    return (result if bias is None else result.add_(bias)).view(*x.shape[:-1], -1)
+
+
+def _by_onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
 def _by_strips(x: Tensor, weight: Tensor) -> Tensor:

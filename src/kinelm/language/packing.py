@@ -26,14 +26,23 @@ class Group(NamedTuple):
     positions: Int[Tensor, " tokens"]
 
 
-def visibility(mask: Bool[Tensor, "rows all"], new: int) -> Bool[Tensor, "rows 1 new all"]:
-    """What each of the last `new` positions may attend to. Each sees itself, so that padding sees something."""
-    index = torch.arange(mask.shape[1], device=mask.device)
-    return ((mask[:, None] & (index < index[-new:, None])) | (index == index[-new:, None]))[:, None]
+def places(rows: int, new: int, abreast: int, device: torch.device) -> Int[Tensor, "rows new"]:
+    """Where each row's new positions lie among those of its sequence, which `abreast` rows fill in turn."""
+    return torch.arange(rows * new, device=device).view(rows, new) % (abreast * new)
 
 
-def positions(mask: Bool[Tensor, "rows all"], new: int) -> Int[Tensor, "rows new"]:
-    return (mask.cumsum(1)[:, -new:] - 1).clamp_min(0)
+def layout(
+    mask: Bool[Tensor, "rows all"], new: int, abreast: int = 1
+) -> tuple[Bool[Tensor, "sequences 1 last all"], Int[Tensor, "sequences last"]]:
+    """What each of a sequence's last `abreast * new` positions may attend to, and its number within its row.
+
+    Each sees itself, so that padding sees something.
+    """
+    index, last = torch.arange(mask.shape[1], device=mask.device), abreast * new
+    own = places(len(mask), new, abreast, mask.device) + len(index) - last
+    visible = (mask[:, None] & (index < own[..., None])) | (index == own[..., None])
+    positions = (mask.cumsum(1).gather(1, own) - 1).clamp_min(0)
+    return visible.view(-1, 1, last, len(index)), positions.view(-1, last)
 
 
 def groups(
@@ -50,9 +59,8 @@ def groups(
     for queries, keys, known in layouts:
         if new := queries.shape[1]:
             real = known[:, -new:].flatten().nonzero()[:, 0]
-            found.append(
-                Group(queries, keys, visibility(known, new), real, positions(known, new).flatten()[real])
-            )
+            visible, positions = layout(known, new)
+            found.append(Group(queries, keys, visible, real, positions.flatten()[real]))
     return found
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from kinelm.component import Component
 from kinelm.errors import KineLMError
 from kinelm.language.decoding import Answers, Sampling, decode
+from kinelm.language.prompts import Prompts
 from kinelm.language.scoring import generated, score
 from kinelm.models import readout
 from kinelm.models.composite import MotionLM
@@ -27,12 +28,17 @@ _TIED_STEPS_TO_WARN = 10
 
 @dataclass
 class Experience:
-    """A batch's rollouts, with all that an update needs from the time they were drawn."""
+    """A batch's rollouts, with all that an update needs from the time they were drawn.
+
+    Attributes:
+        prompts: What the policy's encoders gave then, with gradients. The first update uses it up.
+    """
 
     batch: Batch
     answers: Answers
     advantages: Float[Tensor, " rollouts"]
     reference_log_probs: Float[Tensor, "rollouts length"]
+    prompts: Prompts | None = None
 
 
 @register("trainers")
@@ -75,9 +81,7 @@ class GRPO(Component):
             )
         self.policy, self.reference = policy, copy.deepcopy(policy).requires_grad_(False)
         self.rewards, self.clip, self.kl, self.updates = rewards, clip, kl, updates
-        self.sampling = Sampling(
-            group, temperature, everything=True, constrained=constrained, spare_memory=True
-        )
+        self.sampling = Sampling(group, temperature, everything=True, constrained=constrained)
         self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
         self._kept: dict[int, Experience] = {}
         self._tied_steps, self._update_began = 0, 0.0
@@ -97,11 +101,13 @@ class GRPO(Component):
         return self.global_step % self.updates == 0
 
     @torch.no_grad()
-    def roll_out(self, batch: Batch, seeds: list[int]) -> tuple[Answers, Tensor, dict[str, Any]]:
-        """Answers, their total rewards (windows, group), and statistics to log."""
+    def roll_out(
+        self, batch: Batch, seeds: list[int], prompts: Prompts | None = None
+    ) -> tuple[Answers, Tensor, dict[str, Any]]:
+        """Answers, their total rewards (windows, group), and statistics to log. `prompts` are the policy's."""
         assert batch.truth is not None
         began = self._clock()
-        answers = decode(self.policy.prompts(batch), self.policy.tasks[0], seeds, self.sampling)
+        answers = decode(prompts or self.policy.prompts(batch), self.policy.tasks[0], seeds, self.sampling)
         outputs, sampled = readout.rollouts_of(self.policy, batch, answers).outputs(), self._clock()
         broken = answers.source.new_tensor(answers.broken)
         rollouts = Rollouts.of(outputs, repeat(batch.truth, self.sampling.rows), broken)
@@ -125,7 +131,12 @@ class GRPO(Component):
 
     @torch.no_grad()
     def experience(self, batch: Batch) -> tuple[Experience, dict[str, Any]]:
-        answers, total, logs = self.roll_out(batch, torch.randint(2**62, (len(batch),)).tolist())
+        began = self._clock()
+        with torch.enable_grad():
+            prompts = self.policy.prompts(batch)
+        encoding = self._clock() - began
+        answers, total, logs = self.roll_out(batch, torch.randint(2**62, (len(batch),)).tolist(), prompts)
+        logs["time/rollout"] += encoding
         spread = total.std(1, keepdim=True)
         advantages = (total - total.mean(1, keepdim=True)) / spread.clamp_min(_TIED) * (spread >= _TIED)
         began = self._clock()
@@ -133,15 +144,14 @@ class GRPO(Component):
         logs["time/reference"] = self._clock() - began
         # Autocast would otherwise reuse the weights that it has just cast without gradients.
         torch.clear_autocast_cache()
-        return Experience(batch, answers, advantages.flatten(), reference), logs
+        return Experience(batch, answers, advantages.flatten(), reference, prompts), logs
 
     def forward(self, experience: Experience) -> dict[str, Tensor]:
         """The clipped objective as `loss`, averaged over each rollout's generated tokens, then over rollouts."""
         answers, advantages = experience.answers, experience.advantages[:, None]
+        prompts, experience.prompts = experience.prompts or self.policy.prompts(experience.batch), None
         with self.policy.language_model.recomputing():
-            log_probs = score(
-                self.policy.prompts(experience.batch), self.policy.tasks[0], answers, self.sampling
-            )
+            log_probs = score(prompts, self.policy.tasks[0], answers, self.sampling)
         chosen = generated(answers)
         share = chosen / chosen.sum(1, keepdim=True).clamp_min(1) / len(chosen)
         ratio, gap = (log_probs - answers.log_probs).exp(), experience.reference_log_probs - log_probs
