@@ -14,6 +14,7 @@ model:
         sentences: 8
         opening: a person
         brevity: 2.0
+    learning_rate: 1.0e-5  # at 1.0e-4, the steps' noise costs more than the drafts give
 data:
   class_path: kinelm.data.WindowData
   init_args:
@@ -21,7 +22,8 @@ data:
     batch_size: 24
     length_power: 0.6
     earliest: 4.0
-    augmentation: {proportions: 0.04}
+    subject_balance: 0.5
+    augmentation: {proportions: 0.04, posture: 1.0, other_arms: 0.3, drop_trackers: 0.35, join: 0.25}
 evaluation:
   during_fit: false
 trainer:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from bvh_rigs import Y_UP, Rig, degrees_between, stroll
 
+from kinelm.data import WindowData
 from kinelm.data.corpus import Corpus
 from kinelm.data.importers.bvh import prepare_bvh
 from kinelm.data.importers.humanml3d import prepare_humanml3d
@@ -15,8 +16,8 @@ from kinelm.records import Caption
 
 TRUTH = stroll(61)
 SMPL = [0, 19, 15, 1, 20, 16, 2, 21, 17, 4, 22, 18, 5, 11, 7, 6, 12, 8, 13, 9, 14, 10]
-INDEX = "trial,subject,split,description,wrist_rotations\n"
-INDEX += "a,1,train,walk,\nb,2,val,Unknown,no\nc,3,test,turn,yes\n"
+INDEX = "trial,subject,split,description,wrist_rotations,Variant\n"
+INDEX += "a,1,train,walk,,old\nb,2,val,Unknown,no,\nc,3,test,turn,yes,\n"
 CAPTIONS = 'trial,start_s,end_s,caption\na,0.5,9,"walks, then turns"\nghost,0,1,jumps\n'
 
 
@@ -52,6 +53,8 @@ def test_bvh_folder_with_tables(walks, tmp_path):
         0.5,
         ["train", "val", "test"],
     )
+    assert (a.variant, a.read().variant, b.variant) == ("old", "old", "")
+    assert WindowData(tmp_path / "corpus").batches("train")[0].rigs == ["walks/old"]
     assert a.captions == [Caption(0.5, 2, "walks, then turns")]
     assert (b.captions, c.captions) == ([], [Caption(0, 2, "turn")])
     assert np.isnan(b.read().tracking.rotations).any((0, 2)).tolist() == [False, True, True]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinelm.geometry.skeleton import FEET, HEAD, JOINTS, MIRRORED
+from kinelm.geometry.skeleton import FEET, HEAD, JOINTS, MIRRORED, TRACKED
 
 
 @dataclass
@@ -22,6 +22,9 @@ class Augmentation:
             longer than the window tells of things that the model cannot see, and teaches it to invent them.
         join: Chance that a short clip goes on with others that match its end. Such a window has no scene.
         proportions: Typical relative change of each bone alone. It helps a refiner with other rigs and bodies.
+        posture: How far spine, neck, head and hands are turned from the capture, where 1 is about 10 degrees.
+        other_arms: Chance of taking the arms' movement from another window of the batch. Like `posture`, it is
+            meant for a refiner, since captions and scenes may no longer fit.
     """
 
     mirror: float = 0.5
@@ -33,6 +36,8 @@ class Augmentation:
     drop_captions: float = 1.0
     join: float = 0.3
     proportions: float = 0.0
+    posture: float = 0.0
+    other_arms: float = 0.0
 
 
 #: Changes nothing.
@@ -56,8 +61,10 @@ def stretches(amount: float, rng: np.random.Generator) -> np.ndarray:
     """(23, 1) factors for the bones, the same on both sides."""
     logs = rng.normal(size=JOINTS) * amount
     logs = (logs + logs[MIRRORED]) * 0.7
-    # Rigs differ most in where they put the neck and the head.
+    # Rigs differ most in where they put the neck, the head and the joints of the arms.
     logs[HEAD - 1 : HEAD + 1] *= 2
+    for wrist in TRACKED[1:]:
+        logs[wrist - 2 : wrist + 1] *= 1.6
     for ankle in FEET[::2]:
         # A leg keeps about its length, so that the feet stay on the floor.
         logs[ankle] = -logs[ankle - 1]

@@ -10,7 +10,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,7 @@ class StoredClip:
     streams: list[str]
     generated: tuple[str, ...]
     digest: str
+    variant: str = field(default="", kw_only=True)
 
     @property
     def duration(self) -> float:
@@ -105,7 +106,7 @@ def _held(path: str, digest: str) -> np.ndarray:
 
 
 _SHORT = 600
-_LABELS = ("name", "source", "split", "subject", "weight", "generated")
+_LABELS = ("name", "source", "split", "subject", "weight", "generated", "variant")
 
 
 class Corpus:

@@ -38,6 +38,8 @@ class WindowData(NumberedData):
         predict_split: The split that `predict` reads.
         workers: Loader processes. They do not change the batches.
         seed: Chooses the training windows. None follows `seed_everything`.
+        subject_balance: From 0, where a performer counts by the amount of their motion, to 1, where all count
+            alike. A refiner then learns the builds of the many, not of the few who were recorded longest.
     """
 
     def __init__(
@@ -53,11 +55,14 @@ class WindowData(NumberedData):
         predict_split: str = "val",
         workers: int = 0,
         seed: int | None = None,
+        subject_balance: float = 0.0,
     ) -> None:
         super().__init__()
         if min(batch_size, eval_batch_size or 1) < 1 or stride < 1 / RATE:
             raise KineLMError("data.batch_size must be at least 1, and data.stride at least one frame.")
-        self.corpus = Corpus(corpus)
+        if not 0 <= subject_balance <= 1:
+            raise KineLMError(f"data.subject_balance must be from 0 to 1, not {subject_balance}.")
+        self.corpus, self.subject_balance = Corpus(corpus), subject_balance
         self.batch_size, self.eval_batch_size = batch_size, eval_batch_size or batch_size
         self.augmentation, self.stride = augmentation or Augmentation(), stride
         self.length_power, self.earliest = length_power, earliest
@@ -131,7 +136,10 @@ class RandomBatches(Batches):
     def __init__(self, data: WindowData, clips: list[StoredClip]) -> None:
         super().__init__(data, clips)
         self.size, self.vary, self.seed = data.batch_size, data.augmentation, data.seed
-        self.shares = np.cumsum([clip.weight * clip.frame_count**data.length_power for clip in clips])
+        lengths = np.array([clip.frame_count**data.length_power for clip in clips])
+        subjects = np.unique([(clip.source, clip.subject) for clip in clips], axis=0, return_inverse=True)[1]
+        crowding = np.bincount(subjects.ravel(), lengths)[subjects.ravel()] ** data.subject_balance
+        self.shares = np.cumsum(lengths * [clip.weight for clip in clips] / crowding)
         self.earliest, self.joiner = data.earliest, Joiner(clips)
 
     def __len__(self) -> int:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from kinelm.data import augmentation, captions, corpus, inputs
+from kinelm.data import augmentation, captions, corpus, inputs, posture
 from kinelm.data.augmentation import Augmentation
 from kinelm.data.corpus import StoredClip
 from kinelm.data.scenes import SceneView, SceneWindow, scene_window
 from kinelm.geometry import kinematics, pose_features
-from kinelm.geometry.rotations import from_quaternions, turn, yaw
+from kinelm.geometry.rotations import from_quaternions, to_quaternions, turn, yaw
 from kinelm.geometry.skeleton import TRACKED
 from kinelm.geometry.timing import FPS, PADDED_SPAN, SPAN
 from kinelm.records import Question, Scene
@@ -46,6 +47,9 @@ class Window:
     mirror: bool
     scale: float
     stretch: np.ndarray
+    habits: np.ndarray | None
+    other_arms: bool
+    rig: str
     rng: np.random.Generator
 
 
@@ -111,6 +115,9 @@ def cut(
         mirror,
         scale,
         augmentation.stretches(vary.proportions, rng) if vary.proportions else np.ones((len(offsets), 1)),
+        posture.habits(vary.posture, len(time), rng) if vary.posture else None,
+        vary.other_arms > 0 and rng.random() < vary.other_arms,
+        f"{clip.source}/{clip.variant}",
         rng,
     )
 
@@ -121,16 +128,21 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
     def stacked(name: str) -> np.ndarray:
         return np.stack([getattr(window, name) for window in windows], dtype=np.float32)
 
-    local, points = from_quaternions(torch.from_numpy(stacked("rotations"))), stacked("point_positions")
-    world, offsets = kinematics.to_world(local), torch.from_numpy(stacked("offsets"))
-    if (growth := offsets * torch.from_numpy(stacked("stretch") - 1)).any():
-        points += kinematics.positions(world[:, _PAST], growth[:, None])[:, :, TRACKED].numpy()
-        offsets = offsets + growth
-    tracking, origin, angle = inputs.tracking_input(points, stacked("point_rotations"))
+    captured = local = from_quaternions(torch.from_numpy(stacked("rotations")))
+    real, build = torch.from_numpy(stacked("real")).bool(), torch.from_numpy(stacked("offsets"))
+    if (wanted := torch.from_numpy(stacked("other_arms")).bool()).any():
+        local = posture.with_other_arms(local, wanted, real[:, _PAST])
+    if windows[0].habits is not None:
+        local = posture.with_habits(local, torch.from_numpy(stacked("habits")))
+    world, offsets = kinematics.to_world(local), build * torch.from_numpy(stacked("stretch"))
+    body = kinematics.positions(world, offsets[:, None])
+    points = stacked("point_positions"), stacked("point_rotations")
+    if local is not captured or not offsets.equal(build):
+        points = _carried(*points, kinematics.to_world(captured[:, _PAST]), build, world, body)
+    tracking, origin, angle = inputs.tracking_input(*points)
     root = turn(torch.from_numpy(stacked("root")) - origin[:, None], -angle[:, None])
     local[:, :, 0] = yaw(-angle[:, None]) @ local[:, :, 0]
-    real = torch.from_numpy(stacked("real")).bool()
-    joints = root[:, :, None] + turn(kinematics.positions(world, offsets[:, None]), -angle[:, None, None])
+    joints = root[:, :, None] + turn(body, -angle[:, None, None])
     features = pose_features.encode(root, local)
 
     given = {"tracking": tracking}
@@ -161,7 +173,17 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
         spatial=spatial,
         obstacles=[None if room is None else torch.from_numpy(room.obstacles) for room in rooms],
     )
-    return Batch(given, values, truth, offsets)
+    return Batch(given, values, truth, offsets, rigs=[window.rig for window in windows])
+
+
+def _carried(
+    positions: np.ndarray, rotations: np.ndarray, captured: Tensor, build: Tensor, world: Tensor, body: Tensor
+) -> tuple[np.ndarray, np.ndarray]:
+    """Trackers on the `captured` segments of a `build`, moved to the `world` segments and joints of a `body`."""
+    moved = body[:, _PAST] - kinematics.positions(captured, build[:, None])
+    change = world[:, _PAST, TRACKED] @ captured[:, :, TRACKED].mT
+    turned = to_quaternions(change @ from_quaternions(torch.from_numpy(rotations)))
+    return positions + moved[:, :, TRACKED].numpy(), turned.numpy()
 
 
 def _taught(fits: captions.Fits, strictness: float, rng: np.random.Generator) -> str | None:

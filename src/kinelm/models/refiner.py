@@ -6,10 +6,12 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
 
 from kinelm.component import LossComponent
+from kinelm.errors import KineLMError
 from kinelm.geometry import kinematics, skeleton, three_point
 from kinelm.geometry.rotations import turn
 from kinelm.geometry.timing import SPAN
 from kinelm.masking import masked_mean, mean_along
+from kinelm.models.first_guess import GUESSED, FirstGuess
 from kinelm.records.windows import Batch
 from kinelm.registry import register
 
@@ -42,8 +44,11 @@ class Refiner(LossComponent):
     Args:
         width: Channels.
         dilations: One residual block for each.
-        causal: No frame's rotations depend on a later frame. A composite streams with such a refiner.
+        causal: No frame with a tracked head depends on a later one. A composite streams with such a refiner.
         symmetric: Outside training, average with the answer for the mirror image. It takes twice as long.
+        guess_after: After this many blocks, guess the limbs and see how they would meet the floor and the wrists.
+        other_rigs: Data sets, as "source" or "source/variant", whose skeletons put the joints elsewhere in the
+            body. Training says which one a window is from, so their movement is learned and their build is not.
     """
 
     def __init__(
@@ -57,8 +62,16 @@ class Refiner(LossComponent):
         weight_decay: float = 0.2,
         warmup_steps: int = 20,
         muon: bool = True,
+        guess_after: int | None = None,
+        other_rigs: tuple[str, ...] = (),
     ) -> None:
         super().__init__()
+        if guess_after is not None and not 0 < guess_after < len(dilations):
+            raise KineLMError(
+                f"guess_after must be from 1 to {len(dilations) - 1}, to leave a block on each side."
+            )
+        if isinstance(other_rigs, str):
+            raise KineLMError(f"other_rigs is a list of names, such as [{other_rigs!r}].")
         self.learning_rate, self.weight_decay, self.warmup_steps = learning_rate, weight_decay, warmup_steps
         self.causal, self.symmetric, self.muon = causal, symmetric, muon
         self.first = nn.Linear(three_point.OBSERVED_SIZE, width)
@@ -67,6 +80,9 @@ class Refiner(LossComponent):
         self.context, self.norm = nn.Linear(width, width), nn.LayerNorm(width)
         self.rotations = nn.Linear(width, 6 * skeleton.JOINTS)
         self.lengths = nn.Linear(width, skeleton.JOINTS + 1)
+        self.guess_after, self.guess = guess_after, FirstGuess(width) if guess_after else None
+        self.other_rigs = tuple(other_rigs)
+        self.rigs = nn.Parameter(torch.zeros(len(other_rigs), width)) if other_rigs else None
         # A draft starts with no say, so that training without one leaves nothing to unlearn.
         nn.init.zeros_(self.draft.weight)
         for layer in (self.rotations, self.lengths):
@@ -75,6 +91,7 @@ class Refiner(LossComponent):
 
     def hidden_matrices(self) -> list[Tensor]:
         inner = [layer for layer in self.blocks.modules() if isinstance(layer, nn.Linear)]
+        inner += [self.guess.back] if self.guess else []
         return [layer.weight for layer in (self.first, self.context, *inner)]
 
     def forward(
@@ -87,19 +104,19 @@ class Refiner(LossComponent):
 
         `draft` is joints in metres in that frame, and zero in rows without one.
         """
-        axes, offsets = self._body(tracking, mask, draft)
+        axes, offsets, _ = self._body(tracking, mask, draft)
         return axes.permute(3, 4, 2, 1, 0), offsets
 
     def losses(self, batch: Batch, draft: Tensor | None = None) -> dict[str, Tensor]:
         """The `loss`, and the error in mm over the joints that every rig has, with the head aligned."""
         assert batch.truth is not None and batch.offsets is not None
         tracking, truth = batch.inputs["tracking"], batch.truth
-        axes, offsets = self._body(tracking["features"], tracking["mask"], draft)
+        rigs = batch.rigs if self.training else None
+        axes, offsets, guess = self._body(tracking["features"], tracking["mask"], draft, rigs)
         axes, real = axes[..., -SPAN:], truth.past_mask & tracking["mask"][:, -SPAN:]
+        true_joints = (truth.past_joints - truth.past_joints[:, :, skeleton.HEAD, None]).permute(3, 2, 0, 1)
         with torch.autocast(axes.device.type, enabled=False):
-            miss = _from_head(axes, offsets) - (
-                truth.past_joints - truth.past_joints[:, :, skeleton.HEAD, None]
-            ).permute(3, 2, 0, 1)
+            miss = _from_head(axes, offsets) - true_joints
         distance, slip = _length(miss), _length(miss.diff(dim=-1))
         true_axes = kinematics.to_world(truth.past_rotations).permute(4, 3, 2, 0, 1)
         twist = (axes[:2] - true_axes[:2]).abs().mean((0, 1, 2))
@@ -111,6 +128,9 @@ class Refiner(LossComponent):
             + masked_mean(slip.mean(0) + 0.5 * slip[skeleton.FEET].mean(0), real[:, :-1])
             + (offsets - batch.offsets).norm(dim=-1).mean()
         )
+        if guess is not None:
+            guessed = guess[: len(batch), -SPAN:].permute(3, 2, 0, 1)
+            loss = loss + 0.5 * masked_mean(_length(guessed - true_joints[:, GUESSED]).mean(0), real)
         return {"loss": loss, "error_mm": 1000 * masked_mean(common.detach(), real) / len(skeleton.COMMON)}
 
     def step(self, batch: Batch, stage: str) -> Tensor:
@@ -118,14 +138,19 @@ class Refiner(LossComponent):
         self.report(stage, losses, len(batch))
         return losses["loss"]
 
-    def _body(self, tracking: Tensor, mask: Tensor, draft: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Rotations as (column, xyz, joint, batch, time), where sums and products run along long rows."""
+    def _body(
+        self, tracking: Tensor, mask: Tensor, draft: Tensor | None, rigs: list[str] | None = None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Rotations, offsets and the first guess.
+
+        Rotations are (column, xyz, joint, batch, time), where sums and products run along long rows.
+        """
         flip = tracking.new_tensor([1, -1, 1])
         if both := self.symmetric and not self.training:
             tracking, mask = torch.cat([tracking, three_point.mirrored(tracking)]), mask.repeat(2, 1)
             draft = None if draft is None else torch.cat([draft, draft[:, :, skeleton.MIRRORED] * flip])
         angle = three_point.headings(tracking)
-        x, sizes = self._features(tracking, mask, draft, angle)
+        x, sizes, guess = self._features(tracking, mask, draft, angle, rigs)
         with torch.autocast(x.device.type, enabled=False):
             six = self.rotations(x.float()).permute(2, 0, 1).contiguous().view(2, 3, -1, *mask.shape)
             six = six + torch.eye(2, 3).to(six)[..., None, None, None]
@@ -141,13 +166,16 @@ class Refiner(LossComponent):
         third = first.roll(-1, 0) * second.roll(1, 0) - first.roll(1, 0) * second.roll(-1, 0)
         scale = (sizes[:, -1:] + (sizes[:, :-1] + sizes[:, skeleton.MIRRORED]) / 2).exp()
         offsets = torch.from_numpy(skeleton.OFFSETS).to(scale) * scale[..., None]
-        return torch.stack([first, second, third]), offsets
+        return torch.stack([first, second, third]), offsets, guess
 
     def _features(
-        self, tracking: Tensor, mask: Tensor, draft: Tensor | None, angle: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Each frame's features, and the logarithms of the body's sizes."""
-        x = self.first(three_point.observed(tracking))
+        self, tracking: Tensor, mask: Tensor, draft: Tensor | None, angle: Tensor, rigs: list[str] | None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Each frame's features, the logarithms of the body's sizes, and the first guess."""
+        x, guess = self.first(three_point.observed(tracking)), None
+        if self.rigs is not None:
+            named = [[f"{rig}/".startswith(f"{name}/") for name in self.other_rigs] for rig in rigs or [""]]
+            x = x + 4 * (self.rigs.new_tensor(named) @ self.rigs)[:, None]
         if draft is None:
             x = x + 0 * self.draft.weight.sum()
         else:
@@ -156,8 +184,10 @@ class Refiner(LossComponent):
             x = block(x, mask)
             if index == len(self.blocks) // 2:
                 x = x + self.context(_so_far(x, mask) if self.causal else mean_along(x, mask, 1)[:, None])
+            if self.guess is not None and index + 1 == self.guess_after:
+                x, guess = self.guess(x, tracking, angle)
         x = self.norm(x)
-        return x, self.lengths(mean_along(x, mask, 1)).float() / 4
+        return x, self.lengths(mean_along(x, mask, 1)).float() / 4, guess
 
 
 def _so_far(values: Tensor, mask: Tensor) -> Tensor:

@@ -51,6 +51,7 @@ class Clip:
         scenes: Rooms that the motion fits in. Training picks one at random.
         streams: Further inputs by name. "video" holds image features, and belongs to the first scene.
         generated: Which of "motion", "scenes", "video", "captions" and "questions" were not recorded.
+        variant: Which of the source's skeletons the clip has, if there are several.
     """
 
     name: str
@@ -65,3 +66,4 @@ class Clip:
     questions: list[Question] = field(default_factory=list)
     streams: dict[str, Stream] = field(default_factory=dict)
     generated: tuple[str, ...] = ()
+    variant: str = ""

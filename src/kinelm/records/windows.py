@@ -68,6 +68,7 @@ class Batch:
             or for motion a dictionary of `features` (batch, 52, 279) and `mask` (batch, 52).
         offsets: The performers' bodies. None outside a corpus, like `truth`.
         repeated: This batch only evens out the processes' work, and must not be counted again.
+        rigs: Where each body comes from, as its clip's "source/variant". None outside a corpus.
     """
 
     inputs: dict[str, dict[str, Tensor]]
@@ -75,6 +76,7 @@ class Batch:
     truth: Truth | None = None
     offsets: Float[Tensor, "batch 23 3"] | None = None
     repeated: bool = False
+    rigs: list[str] | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.inputs.values()))["mask"])

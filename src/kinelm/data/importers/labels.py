@@ -19,7 +19,7 @@ SPLIT_NAMES = {split: split for split in SPLITS} | {"": "train", "validation": "
 _ANSWERS = dict.fromkeys(("", "yes", "true", "1"), True) | dict.fromkeys(("no", "false", "0"), False)
 NO_DESCRIPTION = ("", "unknown", "none", "n/a", "na", "nan", "-", "?")
 _COLUMNS = {
-    "index.csv": (["trial"], ["subject", "split", "description", "wrist_rotations"]),
+    "index.csv": (["trial"], ["subject", "split", "description", "wrist_rotations", "variant"]),
     "captions.csv": (["trial", "caption"], ["start_s", "end_s"]),
 }
 _SPAN = (("start_s", 0.0), ("end_s", math.inf))
@@ -64,8 +64,9 @@ class Labels:
         if not _ANSWERS[row.get("wrist_rotations", "").lower()]:
             tracking = replace(tracking, rotations=tracking.rotations * np.array([[1], [np.nan], [np.nan]]))
         split = SPLIT_NAMES[row.get("split", "").lower()]
+        subject, variant = row.get("subject", ""), row.get("variant", "")
         return Clip(
-            trial, motion, self._name, split, row.get("subject", ""), tracking, self._weight, captions
+            trial, motion, self._name, split, subject, tracking, self._weight, captions, variant=variant
         )
 
     def notes(self) -> list[str]:
