@@ -25,7 +25,7 @@ def test_performers_are_drawn_in_their_stated_shares(corpus, balance, first):
     data = WindowData(corpus, 500, augmentation=PLAIN, subject_balance=balance, seed=0)
     drawn = Counter(data.batches("train", training=True)[0].rigs)
     expected = {rig: 500 * part / (first + 1.5) for rig, part in {"a/1": first, "a/2": 1, "b/1": 0.5}.items()}
-    assert drawn == pytest.approx(expected, abs=25)
+    assert drawn == pytest.approx(expected, abs=35)  # three standard deviations
 
 
 def test_a_balance_past_equality_is_refused(corpus):

@@ -66,7 +66,8 @@ def test_futures_differ_and_start_where_the_past_ends(model, motion):
     futures = prediction.arrays()["future_joints"]
     assert futures.shape == (4, 50, 23, 3) and len(prediction.future_text) == 4
     np.testing.assert_allclose(prediction.futures[0].time, motion.time[-1] + np.arange(1, 51) / 10)
-    assert distance(futures[:, 0], prediction.motion.joints[-1]).mean() < 0.2
+    true_step = distance(motion.joints[-1], motion.joints[-4]).mean()
+    assert distance(futures[:, 0], prediction.motion.joints[-1]).mean() == pytest.approx(true_step, rel=0.1)
     assert min(distance(futures[a], futures[b]).mean() for a in range(4) for b in range(a)) > 0.02
     assert prediction.probabilities == sorted(prediction.probabilities, reverse=True)
     assert sum(prediction.probabilities) == pytest.approx(1)
