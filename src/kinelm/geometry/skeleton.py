@@ -40,6 +40,8 @@ CHAINS = np.linalg.inv(np.eye(JOINTS) - (np.array(PARENTS)[:, None] == np.arange
 )
 
 PELVIS, HEAD, RIGHT_WRIST, LEFT_WRIST = 0, 6, 10, 14
+#: (23, 23). As `CHAINS`, but from the head: minus one for the bones that lead back to the pelvis.
+CHAINS_FROM_HEAD = CHAINS - CHAINS[HEAD]
 #: The joints of the three points: head, left wrist, right wrist.
 TRACKED = [HEAD, LEFT_WRIST, RIGHT_WRIST]
 #: Ankles and toes.

@@ -15,7 +15,7 @@ from kinelm.geometry.timing import FPS
 
 #: Shoulders, elbows, hips, knees and ankles, each left and then right as the wrists are.
 GUESSED = [12, 8, 13, 9, 19, 15, 20, 16, 21, 17]
-_AT_REST = ((skeleton.CHAINS - skeleton.CHAINS[skeleton.HEAD]) @ skeleton.OFFSETS)[GUESSED]
+_AT_REST = (skeleton.CHAINS_FROM_HEAD @ skeleton.OFFSETS)[GUESSED]
 _IMPLIED = 30
 
 

@@ -199,8 +199,7 @@ def _from_head(axes: Tensor, offsets: Tensor) -> Tensor:
     """(xyz, joint, batch, time) positions relative to the head."""
     parents = axes.index_select(2, torch.tensor([0, *skeleton.PARENTS[1:]], device=axes.device))
     bones = (parents * offsets.permute(2, 1, 0)[:, None, ..., None]).sum(0)
-    chains = torch.from_numpy(skeleton.CHAINS).to(bones)
-    return ((chains - chains[skeleton.HEAD]) @ bones.flatten(2)).view_as(bones)
+    return (torch.from_numpy(skeleton.CHAINS_FROM_HEAD).to(bones) @ bones.flatten(2)).view_as(bones)
 
 
 def _length(vectors: Tensor) -> Tensor:
