@@ -31,6 +31,15 @@ def test_every_path_gives_the_plain_product(rows, outputs, inputs, with_bias, bf
                 )
 
 
+@torch.no_grad()
+def test_prepared_weights_do_not_outlive_their_promise():
+    x, weight = torch.ones(3, 512), torch.zeros(1024, 512)
+    for value in (1, 2):
+        weight.fill_(value)
+        with torch.autocast("cpu", torch.bfloat16), linears.fixed_weights():
+            assert (linears.linear(x, weight) == 512 * value).all()
+
+
 def test_tuned_decoding_scores_as_the_plain_path_does_after_weights_change(generated_corpus, monkeypatch):
     monkeypatch.setattr(linears, "LARGE", 0)
     model, batch = composite("gpt2"), mixed_batch(generated_corpus, 2)

@@ -13,7 +13,8 @@ from kinelm.models import Refiner, first_guess
 def untrained(**settings):
     torch.manual_seed(0)
     refiner = Refiner(16, (1, 2, 4), **{"guess_after": 1} | settings).eval()
-    for layer in (refiner.rotations, refiner.lengths, refiner.draft, refiner.guess.joints):
+    guessing = [refiner.guess.joints] if refiner.guess else []
+    for layer in (refiner.rotations, refiner.lengths, refiner.draft, *guessing):
         torch.nn.init.normal_(layer.weight, std=0.1)
     return refiner
 
@@ -23,21 +24,26 @@ def batch(generated_corpus):
     return mixed_batch(generated_corpus)
 
 
+@pytest.fixture(params=[None, 1])
+def guess_after(request):
+    return request.param
+
+
 @pytest.mark.parametrize("causal", [True, False])
-def test_only_a_causal_refiner_ignores_later_frames(batch, causal):
+def test_only_a_causal_refiner_ignores_later_frames(batch, causal, guess_after):
     features, mask = batch.inputs["tracking"].values()
     whole = mask[:, :30].any(1) & three_point.presence(features)[1][:, :30, 0].any(1)
-    features, mask, refiner = features[whole], mask[whole], untrained(causal=causal)
+    features, mask, refiner = features[whole], mask[whole], untrained(causal=causal, guess_after=guess_after)
     early = refiner(features[:, :30], mask[:, :30])[0]
     assert torch.allclose(refiner(features, mask)[0][:, :30], early, atol=1e-4) == causal
 
 
-def test_a_mirrored_wearer_gets_the_mirrored_body(batch):
+def test_a_mirrored_wearer_gets_the_mirrored_body(batch, guess_after):
     features, mask = batch.inputs["tracking"].values()
     draft, flip = torch.randn(len(mask), 52, 23, 3), torch.tensor([1, -1, 1])
 
     def joints(features, draft):
-        world, offsets = untrained()(features, mask, draft)
+        world, offsets = untrained(guess_after=guess_after)(features, mask, draft)
         torch.testing.assert_close(world @ world.mT, torch.eye(3).expand_as(world), atol=1e-4, rtol=0)
         assert (world.det() > 0).all()
         return kinematics.positions(world, offsets[:, None])
@@ -48,8 +54,8 @@ def test_a_mirrored_wearer_gets_the_mirrored_body(batch):
     )
 
 
-def test_the_reported_error_is_that_of_plain_forward_kinematics(batch):
-    refiner = untrained()
+def test_the_reported_error_is_that_of_plain_forward_kinematics(batch, guess_after):
+    refiner = untrained(guess_after=guess_after)
     world, offsets = refiner(*batch.inputs["tracking"].values())
     miss = kinematics.positions(world, offsets[:, None])[:, -50:] - batch.truth.past_joints
     error = (miss - miss[:, :, skeleton.HEAD, None])[:, :, skeleton.COMMON].norm(dim=-1).mean(-1)
