@@ -18,6 +18,7 @@ from kinelm.language import CausalLM
 from kinelm.language.decoding import Answers
 from kinelm.language.fields import Text
 from kinelm.metrics import MotionTextEvaluator
+from kinelm.metrics.functional.text import bleu_counts
 from kinelm.models import MotionLM, readout
 from kinelm.records import Spatial
 from kinelm.records.windows import Batch, repeat
@@ -99,6 +100,8 @@ class Work:
         self.pieces = 1 if roomy else 4 if side == "authors" else 2
         self.batch = self.windows(8 // self.pieces if case == "train" else 1, self.voxels)
         if case == "grpo":
+            # The first call imports NLTK, which is no part of a step on either side.
+            bleu_counts("walk", ["walk"])
             with tempfile.TemporaryDirectory() as folder:
                 saving.save(MotionTextEvaluator(), folder)
                 self.rewards = [

@@ -25,9 +25,12 @@ def test_every_path_gives_the_plain_product(rows, outputs, inputs, with_bias, bf
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
         expected = functional.linear(x, weight, bias)
         with linears.fixed_weights():
-            for _ in range(2):
+            for spare_memory in (False, False, True, True):
                 torch.testing.assert_close(
-                    linears.linear(x, weight, bias), expected, atol=0.05 if bf16 else 1e-4, rtol=0
+                    linears.linear(x, weight, bias, spare_memory),
+                    expected,
+                    atol=0.05 if bf16 else 1e-4,
+                    rtol=0,
                 )
 
 
@@ -90,3 +93,23 @@ def test_packed_rows_have_the_stock_states_and_gradients_under_dropout(tmp_path,
         results.append([states, *torch.autograd.grad(states.sin().sum(), x)])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
     assert not torch.allclose(run(), states, atol=1e-3)
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("work", ["loss", "score", "score motion alone"])
+def test_the_text_table_gets_the_plain_dense_gradient(generated_corpus, monkeypatch, backbone, work):
+    model, batch = composite(backbone), mixed_batch(generated_corpus, 2)
+    table, sampling, task = model.language_model.backbone.get_input_embeddings(), Sampling(2), model.tasks[0]
+    skip = {"past_text", "future_text"} if work == "score motion alone" else ()
+    answers = decode(model.prompts(batch), task, [0, 1], sampling, skip=skip)
+
+    def gradient():
+        loss = (
+            model(batch)["loss"] if work == "loss" else score(model.prompts(batch), task, answers, sampling)
+        )
+        return torch.autograd.grad(loss.mean(), table.weight)[0]
+
+    tuned, embed = gradient(), CausalLM.embed
+    monkeypatch.setattr(CausalLM, "embed", lambda self, ids, _=False: embed(self, ids))
+    assert not tuned.is_sparse and tuned.any()
+    torch.testing.assert_close(tuned, gradient())

@@ -89,6 +89,7 @@ class CausalLM(LossComponent):
             model.requires_grad_(False)
             adapters = LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear")
             inject_adapter_in_model(adapters, self.backbone)
+        self.saves_memory = gradient_checkpointing
         if gradient_checkpointing:
             self.backbone.gradient_checkpointing_enable({"use_reentrant": False})
         self.train()
@@ -140,9 +141,16 @@ class CausalLM(LossComponent):
             )
         return self.text_size + sum(list(self.blocks.values())[: list(self.blocks).index(name)])
 
-    def embed(self, ids: Int[Tensor, "*shape"]) -> Float[Tensor, "*shape width"]:
-        is_text = ids < self.text_size
-        text = self.backbone.get_input_embeddings()(ids * is_text)
+    def embed(self, ids: Int[Tensor, "*shape"], scores_text: bool = False) -> Float[Tensor, "*shape width"]:
+        """`scores_text` promises that the loss also depends on the logits of text.
+
+        A tied table then has a whole gradient already, and a CPU adds these few rows to it in place.
+        """
+        is_text, table = ids < self.text_size, self.backbone.get_input_embeddings()
+        if scores_text and self.head is None and ids.is_cpu and type(table) is nn.Embedding:
+            text = embedding(ids * is_text, table.weight, table.padding_idx, sparse=True)
+        else:
+            text = table(ids * is_text)
         if not len(self.added):
             return text
         return torch.where(

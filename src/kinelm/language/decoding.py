@@ -6,6 +6,7 @@ until the next. A prompt and its greedy fields are computed once, and branch at 
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -21,6 +22,7 @@ from kinelm.language.fields import Anything, Field, Legal
 from kinelm.language.linears import fixed_weights
 from kinelm.language.points import Points
 from kinelm.language.prompts import PADDING, Prompts, padded
+from kinelm.language.replay import Tape
 from kinelm.language.template import Task
 
 
@@ -87,6 +89,7 @@ def decode(
     skip: Collection[str] = (),
     keep: Mapping[str, Callable[[Answers], Tensor]] | None = None,
     lengths: Mapping[str, int] | None = None,
+    tape: Tape | None = None,
 ) -> Answers:
     """Answer each prompt `sampling.rows` times.
 
@@ -96,8 +99,10 @@ def decode(
         skip: Fields to leave out.
         keep: After the named field, a function that picks the rows to go on with.
         lengths: How many points to write in the named fields, where that is fewer than their most.
+        tape: Filled with the backbone's products, for `score` to reuse.
     """
-    decoder, fields = _Decoder(prompts, task, seeds, sampling), [f for f in task.fields if f.name not in skip]
+    decoder = _Decoder(prompts, task, seeds, sampling, tape)
+    fields = [item for item in task.fields if item.name not in skip]
     for index, item in enumerate(fields):
         if isinstance(item, Points):
             if not sampling.constrained:
@@ -162,14 +167,18 @@ def _all_at_once(decoder: "_Decoder", task: Task, fields: list[Field]) -> None:
 class _Decoder:
     """The rows being written. Tokens wait until a hidden state is needed, then go through in one pass."""
 
-    def __init__(self, prompts: Prompts, task: Task, seeds: Sequence[int], sampling: Sampling) -> None:
+    def __init__(
+        self, prompts: Prompts, task: Task, seeds: Sequence[int], sampling: Sampling, tape: Tape | None
+    ) -> None:
         from kinelm.language.cache import RowCache
 
         self.prompts, self.model, self.sampling = copy(prompts), prompts.model, sampling
         room = task.longest_answer
         self.waiting = prompts.padded([prompts.row(task, row) for row in range(len(seeds))], room)
         self.cache = RowCache(self.model, self.waiting, sampling.rows, room)
-        self.device = self.waiting.device
+        self.device, self.tape = self.waiting.device, tape
+        if tape:
+            tape.capacity = self.waiting.numel() + len(seeds) * sampling.rows * (room + 1)
         self.hidden = self.model.added.new_zeros(len(seeds), self.model.width)
         source = torch.arange(len(seeds), device=self.device)
         self.answers = Answers(source, self.waiting[:, :0], self.hidden[:, :0].float())
@@ -190,6 +199,8 @@ class _Decoder:
             self._advance()
         rows, answers = rows.to(self.device), self.answers
         self.cache.select(rows)
+        if self.tape:
+            self.tape.select(rows)
         self.waiting, self.hidden, self.drawn = (
             tensor[rows] for tensor in (self.waiting, self.hidden, self.drawn)
         )
@@ -270,7 +281,8 @@ class _Decoder:
         if not self.waiting.shape[1]:
             return
         real = self.waiting != PADDING
-        hidden = self.cache.advance(self.prompts.embed(self.waiting), real)
+        with self.tape.recording(real) if self.tape else nullcontext():
+            hidden = self.cache.advance(self.prompts.embed(self.waiting), real)
         last = hidden[torch.arange(len(real), device=real.device), real.cumsum(1).argmax(1)]
         self.hidden = torch.where(real.any(1, keepdim=True), last, self.hidden)
         self.waiting = self.waiting[:, :0]

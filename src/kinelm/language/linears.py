@@ -4,8 +4,8 @@ A general matrix product first copies its weights into a blocked layout, on ever
 that copy takes longer than the arithmetic.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -24,26 +24,42 @@ _FEW_ROWS, _FEWEST_ROWS = 32, 3
 _STRIP, _USUAL_ROWS = 16, 6
 
 _prepared: ContextVar[dict[tuple[int, torch.Size], Tensor] | None] = ContextVar("prepared", default=None)
+_stand_in: ContextVar[Callable[["Linear", Tensor], Tensor] | None] = ContextVar("stand_in", default=None)
+
+
+def fixed_weights() -> AbstractContextManager[None]:
+    """Promise that no weight changes and no gradient is wanted, so that `linear` may prepare each weight once."""
+    return _set(_prepared, {})
+
+
+def through(stand_in: Callable[["Linear", Tensor], Tensor]) -> AbstractContextManager[None]:
+    """Have this function answer for each large `Linear` that is given (sequences, positions, channels)."""
+    return _set(_stand_in, stand_in)
 
 
 @contextmanager
-def fixed_weights() -> Iterator[None]:
-    """Promise that no weight changes and no gradient is wanted, so that `linear` may prepare each weight once."""
-    token = _prepared.set({})
+def _set(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _prepared.reset(token)
+        variable.reset(token)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """The same as `torch.nn.functional.linear`, but faster inside `fixed_weights`."""
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, spare_memory: bool = False) -> Tensor:
+    """The same as `torch.nn.functional.linear`, but faster inside `fixed_weights`.
+
+    With `spare_memory`, a second copy of float32 weights may be kept there, which saves a sixth of the time.
+    """
     prepared = _prepared.get()
     if prepared is None or weight.numel() < LARGE:
         return functional.linear(x, weight, bias)
     dtype, rows = product_dtype(weight), x.numel() // x.shape[-1]
     onednn = x.is_cpu and torch.backends.mkldnn.is_available()
-    packs = onednn and dtype == torch.bfloat16 and has_native_bf16(x.device)
+    packs = onednn and (
+        (dtype == torch.bfloat16 and has_native_bf16(x.device))
+        or (dtype == torch.float32 and spare_memory and 1 < rows <= _FEW_ROWS)
+    )
     if packs or dtype != weight.dtype:
         key = (weight.data_ptr(), weight.shape)
         if key not in prepared:
@@ -76,6 +92,8 @@ def _by_strips(x: Tensor, weight: Tensor) -> Tensor:
 
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
+        if (stand_in := _stand_in.get()) and input.ndim == 3 and self.weight.numel() >= LARGE:
+            return stand_in(self, input)
         return linear(input, self.weight, self.bias)
 
 

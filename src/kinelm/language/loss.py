@@ -61,7 +61,7 @@ def answer_loss(
         fed = item.strayed(points) if item.drift and item.decoder.training else points
         shown = shown.masked_scatter(places, prompts.add(item.encoder(fed, real)[0][real]))
         pointed.append((item, places, points[real]))
-    embeddings, mask = dropout(prompts.embed(shown), corruption / 3), ids != PADDING
+    embeddings, mask = dropout(prompts.embed(shown, scores_text=True), corruption / 3), ids != PADDING
     same = takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))
     shared = min(len(list(same)), min(shortest) - 1)
     parts = embeddings[:1, :shared], mask[:1, :shared], embeddings[:, shared:], mask[:, shared:]

@@ -74,9 +74,9 @@ class Prompts:
             )
         return padded(rows, self.model.added.device)
 
-    def embed(self, ids: Int[Tensor, "*shape"]) -> Float[Tensor, "*shape width"]:
+    def embed(self, ids: Int[Tensor, "*shape"], scores_text: bool = False) -> Float[Tensor, "*shape width"]:
         encoded = ids >= self.model.size
-        tokens = self.model.embed(ids.clamp_min(0) * ~encoded)
+        tokens = self.model.embed(ids.clamp_min(0) * ~encoded, scores_text)
         if self.table is None:
             return tokens
         return torch.where(

@@ -14,6 +14,7 @@ from kinelm.component import Component
 from kinelm.errors import KineLMError
 from kinelm.language.decoding import Answers, Sampling, decode
 from kinelm.language.prompts import Prompts
+from kinelm.language.replay import Tape
 from kinelm.language.scoring import generated, score
 from kinelm.models import readout
 from kinelm.models.composite import MotionLM
@@ -32,6 +33,7 @@ class Experience:
 
     Attributes:
         prompts: What the policy's encoders gave then, with gradients. The first update uses it up.
+        tape: The backbone's products then, which the first update uses up too.
     """
 
     batch: Batch
@@ -39,6 +41,7 @@ class Experience:
     advantages: Float[Tensor, " rollouts"]
     reference_log_probs: Float[Tensor, "rollouts length"]
     prompts: Prompts | None = None
+    tape: Tape | None = None
 
 
 @register("trainers")
@@ -102,12 +105,13 @@ class GRPO(Component):
 
     @torch.no_grad()
     def roll_out(
-        self, batch: Batch, seeds: list[int], prompts: Prompts | None = None
+        self, batch: Batch, seeds: list[int], prompts: Prompts | None = None, tape: Tape | None = None
     ) -> tuple[Answers, Tensor, dict[str, Any]]:
         """Answers, their total rewards (windows, group), and statistics to log. `prompts` are the policy's."""
         assert batch.truth is not None
         began = self._clock()
-        answers = decode(prompts or self.policy.prompts(batch), self.policy.tasks[0], seeds, self.sampling)
+        prompts = prompts or self.policy.prompts(batch)
+        answers = decode(prompts, self.policy.tasks[0], seeds, self.sampling, tape=tape)
         outputs, sampled = readout.rollouts_of(self.policy, batch, answers).outputs(), self._clock()
         broken = answers.source.new_tensor(answers.broken)
         rollouts = Rollouts.of(outputs, repeat(batch.truth, self.sampling.rows), broken)
@@ -134,8 +138,11 @@ class GRPO(Component):
         began = self._clock()
         with torch.enable_grad():
             prompts = self.policy.prompts(batch)
-        encoding = self._clock() - began
-        answers, total, logs = self.roll_out(batch, torch.randint(2**62, (len(batch),)).tolist(), prompts)
+        encoding, language = self._clock() - began, self.policy.language_model
+        # A GPU has more arithmetic than memory to spare, and so has whoever asks for checkpointing.
+        replays = self.device.type == "cpu" and language.packs and not language.saves_memory
+        seeds, tape = torch.randint(2**62, (len(batch),)).tolist(), Tape() if replays else None
+        answers, total, logs = self.roll_out(batch, seeds, prompts, tape)
         logs["time/rollout"] += encoding
         spread = total.std(1, keepdim=True)
         advantages = (total - total.mean(1, keepdim=True)) / spread.clamp_min(_TIED) * (spread >= _TIED)
@@ -144,14 +151,15 @@ class GRPO(Component):
         logs["time/reference"] = self._clock() - began
         # Autocast would otherwise reuse the weights that it has just cast without gradients.
         torch.clear_autocast_cache()
-        return Experience(batch, answers, advantages.flatten(), reference, prompts), logs
+        return Experience(batch, answers, advantages.flatten(), reference, prompts, tape), logs
 
     def forward(self, experience: Experience) -> dict[str, Tensor]:
         """The clipped objective as `loss`, averaged over each rollout's generated tokens, then over rollouts."""
         answers, advantages = experience.answers, experience.advantages[:, None]
-        prompts, experience.prompts = experience.prompts or self.policy.prompts(experience.batch), None
+        prompts, tape = experience.prompts or self.policy.prompts(experience.batch), experience.tape
+        experience.prompts = experience.tape = None
         with self.policy.language_model.recomputing():
-            log_probs = score(prompts, self.policy.tasks[0], answers, self.sampling)
+            log_probs = score(prompts, self.policy.tasks[0], answers, self.sampling, tape)
         chosen = generated(answers)
         share = chosen / chosen.sum(1, keepdim=True).clamp_min(1) / len(chosen)
         ratio, gap = (log_probs - answers.log_probs).exp(), experience.reference_log_probs - log_probs
