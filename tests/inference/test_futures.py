@@ -119,6 +119,22 @@ def test_the_sentence_that_most_samples_bear_out_is_kept(generated_corpus, monke
     assert composite(sentences=4).decode_windows(batch, [0], 0).past_text == ["a person walks"]
 
 
+def test_forms_of_a_word_agree_and_fillers_do_not(generated_corpus, monkeypatch):
+    said = ["a person is in the air with it", "a person is in the way with it", "a person is jumping"]
+    said += ["a person jumps", "a person jumped high"]
+    monkeypatch.setattr(narrating, "sample", lambda *_: {"past_text": [said]})
+    batch = Batch(mixed_batch(generated_corpus, 1).inputs)
+    assert composite(sentences=5).decode_windows(batch, [0], 0).past_text == ["a person is jumping"]
+
+
+def test_a_future_is_described_from_its_own_sentences_and_all_of_the_pasts(generated_corpus, monkeypatch):
+    past = [["nods", "waves", "spins"], ["walks", "claps", "kicks"], ["walks", "bows", "hops"]]
+    future = [["sits"] * 3, ["leans", "turns", "stops"], ["runs"] * 3]
+    monkeypatch.setattr(narrating, "sample", lambda *_: {"past_text": past, "future_text": future})
+    found = composite(sentences=3).decode_windows(Batch(mixed_batch(generated_corpus, 1).inputs), [0], 3)
+    assert found.past_text == ["walks"] and found.future_text == [["sits", "walks", "runs"]]
+
+
 def test_plain_samples_are_equally_probable(walk):
     assert composite().predict(walk.three_points().until(1), modes=4).probabilities == [0.25] * 4
 

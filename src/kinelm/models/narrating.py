@@ -10,13 +10,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import torch
+from jaxtyping import Bool
 from torch import Tensor
 
 from kinelm.geometry.timing import SPAN
 from kinelm.inference.decoded import Decoded
 from kinelm.language.decoding import Answers, Sampling, decode
 from kinelm.language.prompts import Prompts
-from kinelm.metrics.functional.text import agreement
+from kinelm.metrics.functional.text import agreement, words
 
 if TYPE_CHECKING:
     from kinelm.models.composite import MotionLM
@@ -25,7 +26,10 @@ PAST_TEXT, FUTURE_TEXT = "past_text", "future_text"
 #: Rare pieces of words are left out, since a small model makes nonsense of them.
 _TEMPERATURE, _TOP_K = 0.7, 12
 #: What the critic's cosine between a sentence and the motion counts, beside the share of words in common.
-_CRITIC = 0.4
+#: A future is less certain, so its sentence stays nearer to what most samples say.
+_PAST_CRITIC, _FUTURE_CRITIC = 0.4, 0.25
+_RECENT = SPAN // 2
+_FILLERS = frozenset(words("a the person their his her and then to in of with is it its on them he while"))
 
 
 def narrate(
@@ -39,23 +43,18 @@ def narrate(
 ) -> None:
     """Fill in the `wanted` texts. `seen` (windows, frames) says which frames of the past are real."""
     drafts, each = sample(model, prompts, answers, wanted, seeds), len(answers.source) // len(seeds)
-    critic, past, future = model.critic, None, None
-    if critic is not None and seen is not None and (bodies := found.outputs()).past_joints is not None:
-        past = critic.embed_motion(bodies.past_joints, seen[:, -SPAN:])
-        if bodies.future_joints is not None:
-            joints = bodies.future_joints.flatten(0, 1)
-            future = critic.embed_motion(joints, torch.ones_like(joints[..., 0, 0], dtype=torch.bool))
-            future = (future + past.repeat_interleave(each, 0)) / 2
-    if PAST_TEXT in drafts:
-        pooled = [[text for row in rows for text in row] for rows in grouped(drafts[PAST_TEXT], each)]
-        found.past_text = _best(model, pooled, past)
-    if FUTURE_TEXT in drafts:
-        # People mostly carry on, so what was said of the past competes too, and the past has a say.
-        pooled = [
-            [text for name in sorted(drafts) for text in drafts[name][row]]
-            for row in range(len(answers.source))
-        ]
-        found.future_text = grouped(_best(model, pooled, future), each)
+    anchors = _anchors(model, found, seen)
+    past, future = (grouped(drafts.get(name, []), each) for name in (PAST_TEXT, FUTURE_TEXT))
+    if past:
+        chosen = _best(model, past, torch.ones(1, each, dtype=torch.bool), anchors.get(PAST_TEXT))
+        found.past_text = [texts[0] for texts in chosen]
+    if future:
+        pools = torch.eye(each, dtype=torch.bool)
+        if past:
+            # People mostly carry on, so all that was said of the past competes for each future too.
+            future = [before + after for before, after in zip(past, future, strict=True)]
+            pools = torch.cat([torch.ones_like(pools), pools], 1)
+        found.future_text = _best(model, future, pools, anchors.get(FUTURE_TEXT))
 
 
 def sample(
@@ -83,14 +82,46 @@ def sample(
     }
 
 
-def _best(model: "MotionLM", drafts: list[list[str]], motions: Tensor | None) -> list[str]:
-    scores = torch.stack([agreement(texts).fill_diagonal_(0).mean(1) for texts in drafts])
-    if model.critic is not None and motions is not None:
-        said = model.critic.embed_text([text for texts in drafts for text in texts]).unflatten(
-            0, scores.shape
-        )
-        scores = scores + _CRITIC * (said * motions[:, None]).sum(-1).cpu()
-    return [texts[best] for texts, best in zip(drafts, scores.argmax(1).tolist(), strict=True)]
+def _anchors(model: "MotionLM", found: Decoded, seen: Tensor | None) -> dict[str, Tensor]:
+    """For each text field, (windows, outputs, channels) vectors whose products with a sentence's count for it."""
+    if model.critic is None or seen is None or (bodies := found.outputs()).past_joints is None:
+        return {}
+    past = model.critic.embed_motion(bodies.past_joints, seen[:, -SPAN:])[:, None]
+    anchors = {PAST_TEXT: _PAST_CRITIC * past}
+    if bodies.future_joints is not None:
+        # By the critic, the last seconds of the past are more like the true future than a generated one is.
+        recent = model.critic.embed_motion(bodies.past_joints[:, -_RECENT:], seen[:, -_RECENT:])[:, None]
+        joints = bodies.future_joints.flatten(0, 1)
+        future = model.critic.embed_motion(joints, torch.ones_like(joints[..., 0, 0], dtype=torch.bool))
+        anchors[FUTURE_TEXT] = _FUTURE_CRITIC * (past + recent + future.unflatten(0, (len(past), -1))) / 3
+    return anchors
+
+
+def _best(
+    model: "MotionLM",
+    windows: list[list[list[str]]],
+    pools: Bool[Tensor, "outputs groups"],
+    anchors: Tensor | None,
+) -> list[list[str]]:
+    """For each window and output, the best sentence among the window's groups that are in the output's pool."""
+    drafts = [[text for group in groups for text in group] for groups in windows]
+    members = pools.repeat_interleave(len(windows[0][0]), 1)
+    shared = torch.stack([agreement([_gist(text) for text in texts]).fill_diagonal_(0) for texts in drafts])
+    with torch.autocast("cpu", enabled=False):
+        scores = members / members.sum(1, keepdim=True) @ shared
+    if model.critic is not None and anchors is not None:
+        said = model.critic.embed_text([text for texts in drafts for text in texts])
+        scores = scores + (anchors[:, :, None] * said.unflatten(0, (len(drafts), 1, -1))).sum(-1).cpu()
+    chosen = scores.masked_fill(~members, -torch.inf).argmax(-1).tolist()
+    return [[texts[index] for index in best] for texts, best in zip(drafts, chosen, strict=True)]
+
+
+def _gist(text: str) -> str:
+    """The beginnings of the words that tell something, so that "is walking" agrees with "walks".
+
+    Every gist has the same subject, or else one word would decide how alike two short ones are.
+    """
+    return " ".join(["a person", *(word[:4] for word in words(text) if word not in _FILLERS)])
 
 
 def grouped(items: list[Any], size: int) -> list[list[Any]]:
