@@ -120,11 +120,11 @@ def test_the_sentence_that_most_samples_bear_out_is_kept(generated_corpus, monke
 
 
 def test_forms_of_a_word_agree_and_fillers_do_not(generated_corpus, monkeypatch):
-    said = ["a person is in the air with it", "a person is in the way with it", "a person is jumping"]
-    said += ["a person jumps", "a person jumped high"]
+    said = ["a person is in the air with it", "a person is in the way with it", "a person is running"]
+    said += ["a person runs", "a person runs fast"]
     monkeypatch.setattr(narrating, "sample", lambda *_: {"past_text": [said]})
     batch = Batch(mixed_batch(generated_corpus, 1).inputs)
-    assert composite(sentences=5).decode_windows(batch, [0], 0).past_text == ["a person is jumping"]
+    assert composite(sentences=5).decode_windows(batch, [0], 0).past_text == ["a person is running"]
 
 
 def test_a_future_is_described_from_its_own_sentences_and_all_of_the_pasts(generated_corpus, monkeypatch):
@@ -133,6 +133,18 @@ def test_a_future_is_described_from_its_own_sentences_and_all_of_the_pasts(gener
     monkeypatch.setattr(narrating, "sample", lambda *_: {"past_text": past, "future_text": future})
     found = composite(sentences=3).decode_windows(Batch(mixed_batch(generated_corpus, 1).inputs), [0], 3)
     assert found.past_text == ["walks"] and found.future_text == [["sits", "walks", "runs"]]
+
+
+@pytest.mark.parametrize("modes", [1, 3, 12])
+def test_a_modes_own_sentences_count_the_same_beside_any_number_of_modes(
+    generated_corpus, monkeypatch, modes
+):
+    # Each of the past's sentences has a tenth of the vote, and the mode's own has a quarter.
+    past = [["nods", "waves", "spins", "claps", "kicks", "bows", "hops", "leans"]] * modes
+    said = {"past_text": past, "future_text": [["sits"] * 8] * modes}
+    monkeypatch.setattr(narrating, "sample", lambda *_: said)
+    found = composite(sentences=8).decode_windows(Batch(mixed_batch(generated_corpus, 1).inputs), [0], modes)
+    assert found.future_text == [["sits"] * modes]
 
 
 def test_plain_samples_are_equally_probable(walk):

@@ -25,9 +25,9 @@ def test_every_path_gives_the_plain_product(rows, outputs, inputs, with_bias, bf
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
         expected = functional.linear(x, weight, bias)
         with linears.fixed_weights():
-            for spare_memory in (False, False, True, True):
+            for may_pack in (False, False, True, True):
                 torch.testing.assert_close(
-                    linears.linear(x, weight, bias, spare_memory),
+                    linears.linear(x, weight, bias, may_pack),
                     expected,
                     atol=0.05 if bf16 else 1e-4,
                     rtol=0,

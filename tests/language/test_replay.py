@@ -88,7 +88,10 @@ def test_gradients_agree_in_bf16(generated_corpus):
 
 @pytest.mark.parametrize("checkpointing", [False, True])
 def test_only_grpos_first_update_replays_and_not_with_checkpointing(generated_corpus, checkpointing):
-    trainer = GRPO(composite(language={"gradient_checkpointing": checkpointing}), [MotionReward()], group=3)
+    model = composite()
+    if checkpointing:
+        model.language_model.backbone.gradient_checkpointing_enable({"use_reentrant": False})
+    trainer = GRPO(model, [MotionReward()], group=3)
     experience = trainer.experience(mixed_batch(generated_corpus, 2))[0]
     tape, weights = experience.tape, [p for p in trainer.parameters() if p.requires_grad]
     assert tape is None if checkpointing else tape.outputs

@@ -89,7 +89,6 @@ class CausalLM(LossComponent):
             model.requires_grad_(False)
             adapters = LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear")
             inject_adapter_in_model(adapters, self.backbone)
-        self.saves_memory = gradient_checkpointing
         if gradient_checkpointing:
             self.backbone.gradient_checkpointing_enable({"use_reentrant": False})
         self.train()
@@ -117,6 +116,11 @@ class CausalLM(LossComponent):
             getattr(self.backbone.config, key, None) for key in ("max_position_embeddings", "sliding_window")
         )
         return min((limit for limit in limits if limit), default=2**20)
+
+    @property
+    def checkpoints(self) -> bool:
+        """Whether the backward pass recomputes activations, which a backbone's own configuration may ask for."""
+        return any(getattr(module, "gradient_checkpointing", False) for module in self.backbone.modules())
 
     def tokenize(self, text: str) -> list[int]:
         return self.text_tokenizer.encode(text, add_special_tokens=False).ids

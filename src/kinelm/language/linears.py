@@ -46,10 +46,10 @@ def _set(variable: ContextVar[Any], value: Any) -> Iterator[None]:
         variable.reset(token)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, spare_memory: bool = False) -> Tensor:
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, may_pack: bool = False) -> Tensor:
     """The same as `torch.nn.functional.linear`, but faster inside `fixed_weights`.
 
-    With `spare_memory`, a second copy of float32 weights may be kept there, which saves a sixth of the time.
+    With `may_pack`, a second copy of float32 weights may be kept there, which saves a sixth of the time.
     """
     prepared = _prepared.get()
     if prepared is None or weight.numel() < LARGE:
@@ -58,7 +58,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, spare_memory: 
     onednn = x.is_cpu and torch.backends.mkldnn.is_available()
     packs = onednn and (
         (dtype == torch.bfloat16 and has_native_bf16(x.device))
-        or (dtype == torch.float32 and spare_memory and 1 < rows <= _FEW_ROWS)
+        or (dtype == torch.float32 and may_pack and 1 < rows <= _FEW_ROWS)
     )
     if packs or dtype != weight.dtype:
         key = (weight.data_ptr(), weight.shape)

@@ -35,8 +35,8 @@ class Tape:
         self.places = torch.cat([self.places, added], 1) if start else added
 
         def record(layer: Linear, x: Tensor) -> Tensor:
-            # The gradients that follow need as much memory as a copy of the weights.
-            output = linear(x, layer.weight, layer.bias, spare_memory=layer.weight.requires_grad)
+            # Trainable weights will need this much memory for their gradients, so a packed copy adds no peak.
+            output = linear(x, layer.weight, layer.bias, may_pack=layer.weight.requires_grad)
             if layer not in self.outputs:
                 self.outputs[layer] = output.new_empty(self.capacity, output.shape[-1])
             flat = output.flatten(0, 1)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import torch
-from jaxtyping import Bool
+from jaxtyping import Float
 from torch import Tensor
 
 from kinelm.geometry.timing import SPAN
@@ -25,11 +25,16 @@ if TYPE_CHECKING:
 PAST_TEXT, FUTURE_TEXT = "past_text", "future_text"
 #: Rare pieces of words are left out, since a small model makes nonsense of them.
 _TEMPERATURE, _TOP_K = 0.7, 12
-#: What the critic's cosine between a sentence and the motion counts, beside the share of words in common.
+#: What the critic's cosine between a sentence and the motion counts, beside how far their gists agree.
 #: A future is less certain, so its sentence stays nearer to what most samples say.
 _PAST_CRITIC, _FUTURE_CRITIC = 0.4, 0.25
+#: People mostly carry on, so the past's sentences have this share of the vote on a future's, however many they are.
+_CARRYING_ON = 0.75
+#: Frames at the end of the past. By the critic, they are more like the true future than a generated one is.
 _RECENT = SPAN // 2
-_FILLERS = frozenset(words("a the person their his her and then to in of with is it its on them he while"))
+_FILLERS = frozenset(
+    words("a the person their his her and then to in of with is it its on them he she they while")
+)
 
 
 def narrate(
@@ -46,15 +51,14 @@ def narrate(
     anchors = _anchors(model, found, seen)
     past, future = (grouped(drafts.get(name, []), each) for name in (PAST_TEXT, FUTURE_TEXT))
     if past:
-        chosen = _best(model, past, torch.ones(1, each, dtype=torch.bool), anchors.get(PAST_TEXT))
+        chosen = _best(model, past, torch.ones(1, each), anchors.get(PAST_TEXT))
         found.past_text = [texts[0] for texts in chosen]
     if future:
-        pools = torch.eye(each, dtype=torch.bool)
+        votes = torch.eye(each)
         if past:
-            # People mostly carry on, so all that was said of the past competes for each future too.
             future = [before + after for before, after in zip(past, future, strict=True)]
-            pools = torch.cat([torch.ones_like(pools), pools], 1)
-        found.future_text = _best(model, future, pools, anchors.get(FUTURE_TEXT))
+            votes = torch.cat([torch.full_like(votes, _CARRYING_ON / each), (1 - _CARRYING_ON) * votes], 1)
+        found.future_text = _best(model, future, votes, anchors.get(FUTURE_TEXT))
 
 
 def sample(
@@ -83,13 +87,12 @@ def sample(
 
 
 def _anchors(model: "MotionLM", found: Decoded, seen: Tensor | None) -> dict[str, Tensor]:
-    """For each text field, (windows, outputs, channels) vectors whose products with a sentence's count for it."""
+    """By text field, (windows, outputs, channels). Its product with a sentence's embedding adds to that one's score."""
     if model.critic is None or seen is None or (bodies := found.outputs()).past_joints is None:
         return {}
     past = model.critic.embed_motion(bodies.past_joints, seen[:, -SPAN:])[:, None]
     anchors = {PAST_TEXT: _PAST_CRITIC * past}
     if bodies.future_joints is not None:
-        # By the critic, the last seconds of the past are more like the true future than a generated one is.
         recent = model.critic.embed_motion(bodies.past_joints[:, -_RECENT:], seen[:, -_RECENT:])[:, None]
         joints = bodies.future_joints.flatten(0, 1)
         future = model.critic.embed_motion(joints, torch.ones_like(joints[..., 0, 0], dtype=torch.bool))
@@ -100,28 +103,28 @@ def _anchors(model: "MotionLM", found: Decoded, seen: Tensor | None) -> dict[str
 def _best(
     model: "MotionLM",
     windows: list[list[list[str]]],
-    pools: Bool[Tensor, "outputs groups"],
+    votes: Float[Tensor, "outputs groups"],
     anchors: Tensor | None,
 ) -> list[list[str]]:
-    """For each window and output, the best sentence among the window's groups that are in the output's pool."""
+    """For each window and output, the best sentence among the window's groups that have a vote on it."""
     drafts = [[text for group in groups for text in group] for groups in windows]
-    members = pools.repeat_interleave(len(windows[0][0]), 1)
+    weights = votes.repeat_interleave(len(windows[0][0]), 1)
     shared = torch.stack([agreement([_gist(text) for text in texts]).fill_diagonal_(0) for texts in drafts])
     with torch.autocast("cpu", enabled=False):
-        scores = members / members.sum(1, keepdim=True) @ shared
+        scores = weights / weights.sum(1, keepdim=True) @ shared
     if model.critic is not None and anchors is not None:
         said = model.critic.embed_text([text for texts in drafts for text in texts])
         scores = scores + (anchors[:, :, None] * said.unflatten(0, (len(drafts), 1, -1))).sum(-1).cpu()
-    chosen = scores.masked_fill(~members, -torch.inf).argmax(-1).tolist()
+    chosen = scores.masked_fill(weights == 0, -torch.inf).argmax(-1).tolist()
     return [[texts[index] for index in best] for texts, best in zip(drafts, chosen, strict=True)]
 
 
 def _gist(text: str) -> str:
-    """The beginnings of the words that tell something, so that "is walking" agrees with "walks".
+    """The first letters of each word that tells something, so that "is running" agrees with "runs".
 
     Every gist has the same subject, or else one word would decide how alike two short ones are.
     """
-    return " ".join(["a person", *(word[:4] for word in words(text) if word not in _FILLERS)])
+    return " ".join(["a person", *(word[:3] for word in words(text) if word not in _FILLERS)])
 
 
 def grouped(items: list[Any], size: int) -> list[list[Any]]:

@@ -139,8 +139,8 @@ class GRPO(Component):
         with torch.enable_grad():
             prompts = self.policy.prompts(batch)
         encoding, language = self._clock() - began, self.policy.language_model
-        # A GPU has more arithmetic than memory to spare, and so has whoever asks for checkpointing.
-        replays = self.device.type == "cpu" and language.packs and not language.saves_memory
+        # A GPU is shorter of memory than of arithmetic. A checkpoint's second pass would find the tape used up.
+        replays = self.device.type == "cpu" and language.packs and not language.checkpoints
         seeds, tape = torch.randint(2**62, (len(batch),)).tolist(), Tape() if replays else None
         answers, total, logs = self.roll_out(batch, seeds, prompts, tape)
         logs["time/rollout"] += encoding
