@@ -120,7 +120,7 @@ def main():
     # Futures and texts play no part in the tracking errors, and one sample is quicker than many.
     model.candidates = model.sentences = 0
     unrefined = copy.deepcopy(model)
-    unrefined.refiner, unrefined._frozen = None, []
+    unrefined.refiner = None
     for split, recording in recordings(options.folder, ("train", options.split)):
         if split == options.split:
             scored.append(recording)

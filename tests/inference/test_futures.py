@@ -147,6 +147,12 @@ def test_a_modes_own_sentences_count_the_same_beside_any_number_of_modes(
     assert found.future_text == [["sits"] * modes]
 
 
+def test_a_part_can_be_switched_off_in_place_and_the_others_stay_frozen():
+    model = composite(refiner=True, pathfinder=Pathfinder(3, 8))
+    model.pathfinder = None
+    assert model.train().language_model.training and not model.refiner.training
+
+
 def test_plain_samples_are_equally_probable(walk):
     assert composite().predict(walk.three_points().until(1), modes=4).probabilities == [0.25] * 4
 

@@ -175,8 +175,9 @@ class MotionLM(Method):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for name in self._frozen:
-            self.get_submodule(name).eval()
+        for name, module in self.named_modules(remove_duplicate=False):
+            if name in self._frozen:
+                module.eval()
         return self
 
     def hidden_matrices(self) -> list[Tensor]:
