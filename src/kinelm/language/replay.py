@@ -86,6 +86,7 @@ class _Known(torch.autograd.Function):
         context: Any, x: Tensor, weight: Tensor, bias: Tensor | None, outputs: Tensor, tokens: Tensor
     ) -> Tensor:
         context.save_for_backward(x if context.needs_input_grad[1] else None, weight)
+        # Detached, since autograd forbids a backbone to go on in place with a view that a function returns.
         return outputs.index_select(0, tokens)[None].detach()
 
     @staticmethod
