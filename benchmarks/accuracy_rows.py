@@ -67,7 +67,7 @@ STAGES = {
     "paper": Stage(_STAGE2, _SFT),
     "paper-grpo": Stage(_STAGE3, 1 - _SFT),
     "ours-stage2": Stage(("small/stage2",), 0.5),
-    "ours-tracker": Stage(("small/tracker", "comparisons/ours-tracker"), 0.35),
+    "ours-tracker": _baseline("ours-tracker", share=0.35),
     "ours-pathfinder": Stage(
         ("small/pathfinder",), 0.15, phases={"warmup_steps": 0.05, "sharing_steps": 0.33}
     ),

@@ -44,7 +44,12 @@ _BUILT_IN = {
     "tokenizers": {"PQVAE": "pqvae"},
     "language_models": {"CausalLM": "causal_lm"},
     "evaluators": {"MotionTextEvaluator": "evaluator"},
-    "models": {"MotionLM": "composite", "Refiner": "refiner", "Pathfinder": "pathfinder"},
+    "models": {
+        "MotionLM": "composite",
+        "Refiner": "refiner",
+        "RefinerEnsemble": "ensemble",
+        "Pathfinder": "pathfinder",
+    },
     "baselines": {
         "MeanPose": "mean_pose",
         "RecurrentRegressor": "recurrent",

@@ -50,6 +50,7 @@ class Window:
     habits: np.ndarray | None
     other_arms: bool
     rig: str
+    performer: str
     rng: np.random.Generator
 
 
@@ -118,6 +119,7 @@ def cut(
         posture.habits(vary.posture, len(time), rng) if vary.posture else None,
         vary.other_arms > 0 and rng.random() < vary.other_arms,
         f"{clip.source}/{clip.variant}",
+        f"{clip.source}/{clip.subject}" + "/mirrored" * mirror,
         rng,
     )
 
@@ -173,7 +175,8 @@ def collate(windows: list[Window], view: SceneView | None, stream_widths: dict[s
         spatial=spatial,
         obstacles=[None if room is None else torch.from_numpy(room.obstacles) for room in rooms],
     )
-    return Batch(given, values, truth, offsets, rigs=[window.rig for window in windows])
+    rigs, performers = [window.rig for window in windows], [window.performer for window in windows]
+    return Batch(given, values, truth, offsets, rigs=rigs, performers=performers)
 
 
 def _carried(

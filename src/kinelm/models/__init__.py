@@ -6,8 +6,9 @@ from kinelm.registry import lookup
 
 if TYPE_CHECKING:
     from kinelm.models.composite import MotionLM
+    from kinelm.models.ensemble import RefinerEnsemble
     from kinelm.models.pathfinder import Pathfinder
     from kinelm.models.refiner import Refiner
 
-__all__ = ["MotionLM", "Pathfinder", "Refiner"]
+__all__ = ["MotionLM", "Pathfinder", "Refiner", "RefinerEnsemble"]
 __getattr__ = lookup("models")

@@ -14,6 +14,7 @@ from kinelm.errors import KineLMError
 from kinelm.language.causal_lm import CausalLM
 from kinelm.language.template import CODEBOOK
 from kinelm.metrics.evaluator import MotionTextEvaluator
+from kinelm.models.ensemble import RefinerEnsemble
 from kinelm.models.pathfinder import Pathfinder
 from kinelm.models.refiner import Refiner
 from kinelm.tokenizers import MotionTokenizer
@@ -41,7 +42,7 @@ class Inheritance:
             found.trained_on += [data for data in model.trained_on if data not in found.trained_on]
             if isinstance(model, MotionTokenizer):
                 found.arguments["tokenizer"] = model
-            elif isinstance(model, Refiner):
+            elif isinstance(model, Refiner | RefinerEnsemble):
                 found.arguments["live_refiner" if model.causal else "refiner"] = model
             elif isinstance(model, MotionTextEvaluator):
                 found.arguments["critic"] = model

@@ -20,6 +20,7 @@ from kinelm.language.template import Task
 from kinelm.metrics.evaluator import MotionTextEvaluator
 from kinelm.models import readout
 from kinelm.models.assembly import Inheritance, check_tokenizer
+from kinelm.models.ensemble import RefinerEnsemble
 from kinelm.models.method import Method
 from kinelm.models.pathfinder import Pathfinder
 from kinelm.models.refiner import Refiner
@@ -68,8 +69,8 @@ class MotionLM(Method):
         tokenizer: MotionTokenizer | None = None,
         encoders: dict[str, Callable[[int], Encoder]] | None = None,
         tasks: dict[str, dict[str, Any]] | None = None,
-        refiner: Refiner | None = None,
-        live_refiner: Refiner | None = None,
+        refiner: Refiner | RefinerEnsemble | None = None,
+        live_refiner: Refiner | RefinerEnsemble | None = None,
         pathfinder: Pathfinder | None = None,
         critic: MotionTextEvaluator | None = None,
         scene_view: SceneView | None = None,
@@ -94,8 +95,8 @@ class MotionLM(Method):
         self.trained_on = earlier.trained_on
         self.language_model: CausalLM = earlier.part("language_model", language_model)
         self.tokenizer: MotionTokenizer = earlier.part("tokenizer", tokenizer)
-        self.refiner: Refiner | None = earlier.part("refiner", refiner)
-        self.live_refiner: Refiner | None = earlier.part("live_refiner", live_refiner)
+        self.refiner: Refiner | RefinerEnsemble | None = earlier.part("refiner", refiner)
+        self.live_refiner: Refiner | RefinerEnsemble | None = earlier.part("live_refiner", live_refiner)
         self.pathfinder: Pathfinder | None = earlier.part("pathfinder", pathfinder)
         self.critic: MotionTextEvaluator | None = earlier.part("critic", critic)
         self.definitions = earlier.part("tasks", tasks)
@@ -185,7 +186,7 @@ class MotionLM(Method):
         return [weight for weight in super().hidden_matrices() if head is None or weight is not head.weight]
 
     @property
-    def body_network(self) -> Refiner | None:
+    def body_network(self) -> Refiner | RefinerEnsemble | None:
         return self.live_refiner or self.refiner
 
     @property

@@ -3,7 +3,6 @@
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
-from torch.nn.functional import gelu, pad
 
 from kinelm.component import LossComponent
 from kinelm.errors import KineLMError
@@ -12,26 +11,13 @@ from kinelm.geometry.rotations import turn
 from kinelm.geometry.timing import SPAN
 from kinelm.masking import masked_mean, mean_along
 from kinelm.models.first_guess import GUESSED, FirstGuess
+from kinelm.models.refiner_blocks import HEADS, Attention, Block, GatedBlock
+from kinelm.models.stances import Stances
 from kinelm.records.windows import Batch
 from kinelm.registry import register
 
 #: How much a joint that not every rig has counts in the loss.
 _MINOR_JOINT = 0.4
-
-
-class _Block(nn.Module):
-    """A residual convolution over three frames `dilation` apart, written as matrix products for speed."""
-
-    def __init__(self, width: int, dilation: int, dropout: float, causal: bool) -> None:
-        super().__init__()
-        self.dilation, self.norm, self.dropout = dilation, nn.LayerNorm(width), nn.Dropout1d(dropout)
-        self.mix, self.out = nn.Linear(3 * width, width), nn.Linear(width, width)
-        self.padding = (0, 0, 2 * dilation, 0) if causal else (0, 0, dilation, dilation)
-
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        padded = pad(self.norm(x) * mask[..., None], self.padding)
-        taps = torch.cat([padded.narrow(1, tap * self.dilation, x.shape[1]) for tap in range(3)], -1)
-        return x + self.out(self.dropout(gelu(self.mix(taps)).mT).mT)
 
 
 @register("models")
@@ -49,6 +35,10 @@ class Refiner(LossComponent):
         guess_after: After this many blocks, guess the limbs and see how they would meet the floor and the wrists.
         other_rigs: Data sets, as "source" or "source/variant", whose skeletons put the joints elsewhere in the
             body. Training says which one a window is from, so their movement is learned and their build is not.
+        gated: Blocks with a gate and a filter for each channel, in place of full convolutions.
+        attention: Halfway, each frame also attends to the others.
+        stances: Learn each training performer's constant stance apart, and answer with their mean.
+        detail: What twists and frame-to-frame slips count in the loss, beside the joints' places.
     """
 
     def __init__(
@@ -64,19 +54,28 @@ class Refiner(LossComponent):
         muon: bool = True,
         guess_after: int | None = None,
         other_rigs: tuple[str, ...] = (),
+        gated: bool = False,
+        attention: bool = False,
+        stances: bool = False,
+        detail: float = 1.0,
     ) -> None:
         super().__init__()
         if guess_after is not None and not 0 < guess_after < len(dilations):
             raise KineLMError(
                 f"guess_after must be from 1 to {len(dilations) - 1}, to leave a block on each side."
             )
+        if attention and width % HEADS:
+            raise KineLMError(f"With attention, width must be a multiple of {HEADS}, not {width}.")
         if isinstance(other_rigs, str):
             raise KineLMError(f"other_rigs is a list of names, such as [{other_rigs!r}].")
         self.learning_rate, self.weight_decay, self.warmup_steps = learning_rate, weight_decay, warmup_steps
-        self.causal, self.symmetric, self.muon = causal, symmetric, muon
+        self.causal, self.symmetric, self.muon, self.detail = causal, symmetric, muon, detail
         self.first = nn.Linear(three_point.OBSERVED_SIZE, width)
         self.draft = nn.Linear(3 * skeleton.JOINTS, width, bias=False)
-        self.blocks = nn.ModuleList(_Block(width, dilation, dropout, causal) for dilation in dilations)
+        block = GatedBlock if gated else Block
+        self.blocks = nn.ModuleList(block(width, dilation, dropout, causal) for dilation in dilations)
+        self.attention = Attention(width, causal) if attention else None
+        self.stances = Stances() if stances else None
         self.context, self.norm = nn.Linear(width, width), nn.LayerNorm(width)
         self.rotations = nn.Linear(width, 6 * skeleton.JOINTS)
         self.lengths = nn.Linear(width, skeleton.JOINTS + 1)
@@ -92,6 +91,7 @@ class Refiner(LossComponent):
     def hidden_matrices(self) -> list[Tensor]:
         inner = [layer for layer in self.blocks.modules() if isinstance(layer, nn.Linear)]
         inner += [self.guess.back] if self.guess else []
+        inner += [self.attention.mix, self.attention.out] if self.attention else []
         return [layer.weight for layer in (self.first, self.context, *inner)]
 
     def forward(
@@ -111,8 +111,8 @@ class Refiner(LossComponent):
         """The `loss`, and the error in mm over the joints that every rig has, with the head aligned."""
         assert batch.truth is not None and batch.offsets is not None
         tracking, truth = batch.inputs["tracking"], batch.truth
-        rigs = batch.rigs if self.training else None
-        axes, offsets, guess = self._body(tracking["features"], tracking["mask"], draft, rigs)
+        known = self._known(batch) if self.training else ()
+        axes, offsets, guess = self._body(tracking["features"], tracking["mask"], draft, *known)
         axes, real = axes[..., -SPAN:], truth.past_mask & tracking["mask"][:, -SPAN:]
         true_joints = (truth.past_joints - truth.past_joints[:, :, skeleton.HEAD, None]).permute(3, 2, 0, 1)
         with torch.autocast(axes.device.type, enabled=False):
@@ -124,8 +124,8 @@ class Refiner(LossComponent):
         weighted = torch.lerp(common, distance.sum(0), _MINOR_JOINT)
         weights = len(skeleton.COMMON) + _MINOR_JOINT * (skeleton.JOINTS - len(skeleton.COMMON))
         loss = (
-            masked_mean(weighted / weights + 0.2 * twist, real)
-            + masked_mean(slip.mean(0) + 0.5 * slip[skeleton.FEET].mean(0), real[:, :-1])
+            masked_mean(weighted / weights + 0.2 * self.detail * twist, real)
+            + self.detail * masked_mean(slip.mean(0) + 0.5 * slip[skeleton.FEET].mean(0), real[:, :-1])
             + (offsets - batch.offsets).norm(dim=-1).mean()
         )
         if guess is not None:
@@ -138,8 +138,22 @@ class Refiner(LossComponent):
         self.report(stage, losses, len(batch))
         return losses["loss"]
 
+    def _known(self, batch: Batch) -> tuple[Tensor | None, Tensor | None]:
+        """What only training is told: each window's rig as features, and its performer's stance."""
+        sources = batch.rigs or [""] * len(batch)
+        named = [[f"{rig}/".startswith(f"{name}/") for name in self.other_rigs] for rig in sources]
+        rigs = None if self.rigs is None else 4 * self.rigs.new_tensor(named) @ self.rigs
+        if self.stances is None or not self.stances.table.requires_grad:
+            return rigs, None
+        return rigs, self.stances(batch.performers or sources, list(map(any, named)))
+
     def _body(
-        self, tracking: Tensor, mask: Tensor, draft: Tensor | None, rigs: list[str] | None = None
+        self,
+        tracking: Tensor,
+        mask: Tensor,
+        draft: Tensor | None,
+        rigs: Tensor | None = None,
+        stances: Tensor | None = None,
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """Rotations, offsets and the first guess.
 
@@ -152,7 +166,8 @@ class Refiner(LossComponent):
         angle = three_point.headings(tracking)
         x, sizes, guess = self._features(tracking, mask, draft, angle, rigs)
         with torch.autocast(x.device.type, enabled=False):
-            six = self.rotations(x.float()).permute(2, 0, 1).contiguous().view(2, 3, -1, *mask.shape)
+            six = self.rotations(x.float()) + (0 if stances is None else stances[:, None])
+            six = six.permute(2, 0, 1).contiguous().view(2, 3, -1, *mask.shape)
             six = six + torch.eye(2, 3).to(six)[..., None, None, None]
             cos, sin, (forward, left, up) = angle.cos(), angle.sin(), six.unbind(1)
             six = torch.stack([cos * forward - sin * left, sin * forward + cos * left, up], 1)
@@ -169,13 +184,12 @@ class Refiner(LossComponent):
         return torch.stack([first, second, third]), offsets, guess
 
     def _features(
-        self, tracking: Tensor, mask: Tensor, draft: Tensor | None, angle: Tensor, rigs: list[str] | None
+        self, tracking: Tensor, mask: Tensor, draft: Tensor | None, angle: Tensor, rigs: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """Each frame's features, the logarithms of the body's sizes, and the first guess."""
         x, guess = self.first(three_point.observed(tracking)), None
-        if self.rigs is not None:
-            named = [[f"{rig}/".startswith(f"{name}/") for name in self.other_rigs] for rig in rigs or [""]]
-            x = x + 4 * (self.rigs.new_tensor(named) @ self.rigs)[:, None]
+        if rigs is not None:
+            x = x + rigs[:, None]
         if draft is None:
             x = x + 0 * self.draft.weight.sum()
         else:
@@ -184,6 +198,7 @@ class Refiner(LossComponent):
             x = block(x, mask)
             if index == len(self.blocks) // 2:
                 x = x + self.context(_so_far(x, mask) if self.causal else mean_along(x, mask, 1)[:, None])
+                x = self.attention(x, mask) if self.attention else x
             if self.guess is not None and index + 1 == self.guess_after:
                 x, guess = self.guess(x, tracking, angle)
         x = self.norm(x)

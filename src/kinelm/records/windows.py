@@ -69,6 +69,7 @@ class Batch:
         offsets: The performers' bodies. None outside a corpus, like `truth`.
         repeated: This batch only evens out the processes' work, and must not be counted again.
         rigs: Where each body comes from, as its clip's "source/variant". None outside a corpus.
+        performers: A name for each body's performer, and another for their mirror image. None outside a corpus.
     """
 
     inputs: dict[str, dict[str, Tensor]]
@@ -77,6 +78,7 @@ class Batch:
     offsets: Float[Tensor, "batch 23 3"] | None = None
     repeated: bool = False
     rigs: list[str] | None = None
+    performers: list[str] | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.inputs.values()))["mask"])

@@ -11,6 +11,7 @@ from kinelm.errors import KineLMError
 from kinelm.language.decoding import Sampling, decode
 from kinelm.models import readout
 from kinelm.models.composite import MotionLM
+from kinelm.models.stances import Stances
 from kinelm.records.windows import Batch, Outputs
 from kinelm.registry import register
 
@@ -39,7 +40,9 @@ class RefinerTrainer(LossComponent):
                 "RefinerTrainer needs a model with a `refiner`, whose first task has past_motion."
             )
         self.model, self.drafted = model.requires_grad_(False), drafted
-        model.refiner.requires_grad_(True)
+        for part in model.refiner.modules():
+            # Stances would take up what is particular to a new wearer, and prediction leaves them out.
+            part.requires_grad_(not isinstance(part, Stances))
         self.learning_rate, self.weight_decay, self.warmup_steps = learning_rate, weight_decay, warmup_steps
         self.train()
 
