@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from kinelm.geometry.skeleton import HEAD, LEFT_WRIST, RIGHT_WRIST
+from kinelm.geometry.skeleton import ARMS, HEAD, LEFT_WRIST, RIGHT_WRIST
 
-_SPINE, _NECK, _ARMS = 2, 5, slice(7, 15)
+_SPINE, _NECK = 2, 5
 _TURNED = [_SPINE, _NECK, HEAD, LEFT_WRIST, RIGHT_WRIST]
 #: For each of those, standard deviations in degrees about its forward, left and up axes: of a turn that stays,
 #: and at most of one that drifts.
@@ -50,5 +50,5 @@ def with_other_arms(
     """The `wanted` windows take the arms of the window before, if that has all of their `real` frames."""
     rows = (wanted & (real.roll(1, 0) | ~real).all(1)).nonzero()[:, 0]
     swapped = local.clone()
-    swapped[rows, :, _ARMS] = local[rows - 1, :, _ARMS]
+    swapped[rows, :, ARMS] = local[rows - 1, :, ARMS]
     return swapped

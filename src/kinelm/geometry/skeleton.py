@@ -46,6 +46,8 @@ CHAINS_FROM_HEAD = CHAINS - CHAINS[HEAD]
 TRACKED = [HEAD, LEFT_WRIST, RIGHT_WRIST]
 #: Ankles and toes.
 FEET = [17, 18, 21, 22]
+#: Both arms, from the collars to the hands.
+ARMS = slice(7, 15)
 #: Head, shoulders, elbows, wrists, hips, knees and ankles: the joints that every rig has.
 COMMON = [6, 8, 9, 10, 12, 13, 14, 15, 16, 17, 19, 20, 21]
 #: Each joint's counterpart on the other side.

@@ -10,11 +10,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from kinelm.geometry.skeleton import JOINTS
+from kinelm.geometry.skeleton import ARMS, JOINTS
 
 #: Performers are hashed to this many rows, and to as many again for other rigs. Those who meet in one share a stance.
 _ROWS = 1024
-_ARMS = slice(7, 15)
 #: Stances move this much faster than the network, and so explain a difference before it does.
 _PACE = 3
 
@@ -35,5 +34,5 @@ class Stances(nn.Module):
         stances = _PACE * (self.table[rows] - (main * met).sum(0) / met.sum().clamp_min(1))
         # The wrists show how the arms are held.
         kept = stances.new_ones(6, JOINTS)
-        kept[:, _ARMS] = 0
+        kept[:, ARMS] = 0
         return stances * kept.flatten()
